@@ -1,0 +1,1 @@
+"""Draw the old turns of an LLM agent as dense PNG pages."""
