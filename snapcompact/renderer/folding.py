@@ -1,0 +1,131 @@
+"""Says repeated things once. Every fold leaves a note from which the text can be restored.
+
+    [to 180]            the numbering of this line runs on to 180; only every fifth is shown
+    [same file]         (a ditto sign) the path before the line number is the previous line's
+    [12 lines: §3 #7]   twelve lines, the same as those from the anchor §3 in passage #7
+    [9 more alike]      the previous line, nine more times
+
+An anchor always sits on lines that are drawn in full in the same volume, so a reference takes one
+step to follow and cannot outlive its target.
+"""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import count
+from operator import eq
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapcompact.renderer.cells import as_note
+from snapcompact.renderer.lines import Lines
+
+NUMBER_EVERY = 5
+_MIN_NUMBERED_LINES = 6
+_MIN_HIDDEN_CHARS = 100  # Less would not pay for the reference and its anchor.
+_GUTTER = re.compile(r"(.*:|)( *[0-9]+)(.)")
+_DITTO = as_note('"')
+
+
+@dataclass(frozen=True)
+class _Repeat:
+    start: int
+    stop: int
+    source: int
+
+
+def fold(lines: Lines) -> None:
+    implied = _fold_gutters(lines)
+    repeats = _find_repeats(lines, implied)
+    copies = [repeat for repeat in repeats if repeat.source != repeat.start - 1]
+    anchors = dict(zip(sorted({repeat.source for repeat in copies}), count(1)))
+    for line, anchor in anchors.items():
+        lines.gutters[line] += as_note(f"[§{anchor}]")
+    for repeat in repeats:
+        start, stop, hidden = repeat.start, repeat.stop, repeat.stop - repeat.start
+        if repeat.source == start - 1:
+            note = f"[{hidden} more alike]"
+        else:
+            name = lines.names[bisect_right(lines.first_lines, repeat.source) - 1]
+            note = f"[{hidden} lines: §{anchors[repeat.source]} {name}".rstrip() + "]"
+        lines.openers[start:stop] = lines.gutters[start:stop] = [""] * hidden
+        lines.bodies[start:stop] = [""] * hidden
+        lines.openers[start] = "\n" + as_note(note)
+
+
+def _fold_gutters(lines: Lines) -> NDArray[np.bool_]:
+    """Drops predictable line numbers and paths. Says which lines then need no gutter at all."""
+    gutters = lines.gutters
+    paths, numbers, successors, short_forms = {"": ""}, {"": 0}, {"": None}, {"": ""}
+    for gutter in set(gutters) - {""}:
+        path, digits, separator = _GUTTER.fullmatch(gutter).groups()
+        paths[gutter], numbers[gutter] = path, (number := int(digits))
+        successors[gutter] = f"{path}{number + 1:{len(digits)}}{separator}"
+        short_forms[gutter] = "" if number % NUMBER_EVERY else as_note(f"{number}:")
+    follows = np.zeros(len(gutters) + 1, np.bool_)
+    follows[1:-1] = list(map(eq, map(successors.__getitem__, gutters), gutters[1:]))
+    follows[lines.first_lines] = False
+    implied = lines.gutter_lengths == 0
+    folded = gutters.copy()
+    if any(paths.values()):
+        passage_starts = set(lines.first_lines)
+        for line in np.flatnonzero(lines.gutter_lengths > 6).tolist():
+            path = paths[gutters[line]]
+            if path and line not in passage_starts and path == paths[gutters[line - 1]]:
+                folded[line] = _DITTO + gutters[line][len(path) :]
+    edges = np.flatnonzero(follows[1:] != follows[:-1]).tolist()
+    for first, last in zip(edges[::2], edges[1::2], strict=True):
+        if last - first + 1 >= _MIN_NUMBERED_LINES:
+            rest = slice(first + 1, last + 1)
+            folded[first] = as_note(f"[to {numbers[gutters[last]]}]") + folded[first]
+            folded[rest] = map(short_forms.__getitem__, gutters[rest])
+            implied[rest] = True
+    lines.gutters = folded
+    return implied
+
+
+def _find_repeats(lines: Lines, implied: NDArray[np.bool_]) -> list[_Repeat]:
+    """Greedy, like LZ77 over lines. A repeat's first and last lines stay, to show what it is."""
+    bodies = lines.bodies
+    first_seen: dict[tuple[str, str, str], int] = {}
+    triples = zip(bodies, bodies[1:], bodies[2:], strict=False)
+    sources = list(map(first_seen.setdefault, triples, count()))
+    candidates = np.flatnonzero(np.array(sources) != np.arange(len(sources))).tolist()
+    chars_before = [0, *np.cumsum(lines.body_lengths + 1).tolist()]
+    # One byte a line, so that `find` gives the end of a stretch. The last entry ends them all.
+    can_copy = bytearray(b"\1") * len(bodies) + b"\0"
+    can_hide = bytearray(implied.tobytes()) + b"\0"
+    for line in lines.first_lines:
+        can_copy[line] = can_hide[line] = 0
+
+    repeats = []
+    resume = 0
+    for line in candidates:
+        if line < resume:
+            continue
+        start, source = line + 1, sources[line] + 1
+        is_echo = bodies[line] == bodies[start] == bodies[start + 1]
+        stop = start
+        if is_echo:
+            source = line
+            while can_hide[stop] and bodies[stop] == bodies[line]:
+                stop += 1
+        else:
+            copied = source
+            while (
+                can_hide[stop]
+                and can_copy[copied]
+                and copied < line
+                and bodies[stop] == bodies[copied]
+            ):
+                stop += 1
+                copied += 1
+            stop -= 1
+        if chars_before[stop] - chars_before[start] >= _MIN_HIDDEN_CHARS:
+            repeats.append(_Repeat(start, stop, source))
+            can_copy[start:stop] = bytes(stop - start)
+            resume = stop
+        else:
+            resume = stop - 1
+    return repeats

@@ -1,0 +1,91 @@
+"""Type styles, read from `styles.toml`, and the choices that go with one."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from snapcompact.errors import InvalidInputError
+from snapcompact.fonts import Face
+
+Ink = Literal["sentence", "black"]
+
+_MONO_ADVANCE_EM = 0.62
+
+
+@dataclass(frozen=True)
+class Type:
+    """A style's measurements on one patch grid."""
+
+    row_px: int
+    descent_px: int
+    body: Face
+    exact: Face
+    symbols: Face
+    cjk_px: int = 13
+    cell_px: int = 1
+
+
+@dataclass(frozen=True)
+class Style:
+    description: str
+    spec: Mapping[str, Any]
+
+    def on_grid(self, patch_px: int) -> Type:
+        if "per_patch" in self.spec:
+            columns, rows = self.spec["per_patch"]
+            cell_px, row_px = patch_px // columns, patch_px // rows
+            face = Face("mono", min(int(cell_px / _MONO_ADVANCE_EM), row_px - 2))
+            return Type(row_px, row_px // 4, face, face, face, row_px - 2, cell_px)
+        faces = {
+            role: Face(**self.spec.get(role, self.spec["body"]))
+            for role in ("body", "exact", "symbols")
+        }
+        return Type(**{**self.spec, **faces})
+
+
+STYLES: Mapping[str, Style] = {
+    name: Style(spec.pop("description"), spec)
+    for name, spec in tomllib.loads(
+        (Path(__file__).parent / "styles.toml").read_text(encoding="utf-8")
+    ).items()
+}
+
+
+@dataclass(frozen=True)
+class Look:
+    style: str
+    ink: Ink = "black"
+    repeat: bool = False
+    fold: bool = True
+
+    def __post_init__(self) -> None:
+        for field, value, known in (
+            ("style", self.style, tuple(STYLES)),
+            ("ink", self.ink, get_args(Ink)),
+        ):
+            if value not in known:
+                raise InvalidInputError(
+                    f"unknown {field} {value!r:.40}; use one of {', '.join(known)}", field=field
+                )
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The largest page that a model takes without resizing it."""
+
+    width_px: int
+    height_px: int
+    patch_px: int
+    min_height_px: int = 0  # The last page is trimmed, but not below this.
+
+    def __post_init__(self) -> None:
+        patch = self.patch_px
+        if patch < 16 or any(
+            side % patch or side < 4 * patch for side in (self.width_px, self.height_px)
+        ):
+            raise InvalidInputError(
+                f"a {self.width_px}x{self.height_px} page does not suit a {patch} px patch; "
+                "each side must be four or more whole patches of at least 16 px"
+            )
