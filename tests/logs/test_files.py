@@ -1,0 +1,80 @@
+import gzip
+import json
+
+import pytest
+
+from snapcompact.errors import InvalidInputError
+from snapcompact.formats.files import read_input
+from tests.logs.samples import LOGS, jsonl
+
+REQUEST = {"model": "claude-fable-5", "messages": [{"role": "user", "content": "secret é"}]}
+SAVINGS = {
+    "bom": lambda data: b"\xef\xbb\xbf" + data,
+    "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "blank lines": lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
+    "no last newline": bytes.rstrip,
+    "cut-off last line": lambda data: data + b'{"type":"user","text":"\xe4\xb8',
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("agent", LOGS)
+def test_a_log_reads_the_same_however_it_was_saved(agent, saving):
+    clean = read_input(jsonl(LOGS[agent]))
+    assert isinstance(clean, dict)
+    assert read_input(SAVINGS[saving](jsonl(LOGS[agent]))) == clean
+
+
+@pytest.mark.parametrize("saving", ["bom", "crlf"])
+def test_text_and_requests_read_the_same_however_they_were_saved(saving):
+    assert read_input(SAVINGS[saving](b"10%\r100%\ndone\n")) == "10%\r100%\ndone\n"
+    assert read_input(SAVINGS[saving](json.dumps(REQUEST, indent=1).encode())) == REQUEST
+
+
+def test_a_stray_byte_survives_in_text_and_in_a_log():
+    assert read_input(b"caf\xe9\n") == "caf\udce9\n"
+    log = jsonl(LOGS["claude-code"]).replace("é".encode(), b"\xe9")
+    assert read_input(log)["messages"][0]["content"][0]["text"] == "List \udce9"
+
+
+def test_a_bare_list_of_messages_is_a_request():
+    messages = REQUEST["messages"]
+    assert read_input(json.dumps(messages).encode()) == {"messages": messages}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"messages": ["hello"], "input": 3}',
+        '{"level": "info"}\n{"type": "user", "message": "signed in"}\n',
+        "[12:00:01] started\n",
+    ],
+)
+def test_a_file_that_is_no_conversation_is_text(text):
+    assert read_input(text.encode(), strict_json=True) == text
+
+
+@pytest.mark.parametrize(
+    "text", [json.dumps(REQUEST)[:-5], json.dumps(REQUEST) + "}", '{"a":' * 100_000]
+)
+def test_malformed_json_is_text_unless_json_is_needed(text):
+    assert read_input(text.encode()) == text
+    with pytest.raises(InvalidInputError, match=r"malformed JSON: .* line 1") as refusal:
+        read_input(text.encode(), strict_json=True)
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"\xef\xbb\xbf \r\n", "empty"),
+        ("from PowerShell".encode("utf-16"), "UTF-16; save it as UTF-8"),
+        ("no byte order mark".encode("utf-16-le"), "not UTF-8"),
+        (gzip.compress(bytes(range(256)) * 9), "binary"),
+        (jsonl(LOGS["codex"]).replace(b'"rs_1"', b'"rs'), "damaged: .* line 5"),
+    ],
+)
+def test_a_refusal_names_the_cause(data, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        read_input(data)
