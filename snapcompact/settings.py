@@ -25,11 +25,13 @@ class Settings(BaseSettings):
     models_file: Path | None = None
 
     # Access
+    # One key, or several separated by commas. Each has archives of its own.
     api_key: SecretStr | None = None
 
     # Limits
     max_body_bytes: PositiveInt = 64 * MIB
     max_pages: PositiveInt = 5000
+    max_jobs: PositiveInt = 64
 
     # Proxy
     budget_tokens: PositiveInt | None = None

@@ -16,6 +16,7 @@ from snapcompact.renderer.cells import (
     MARK,
     NEWLINE,
     NOTE,
+    RANDOM,
     SPACE,
     SPACING,
     TAB,
@@ -62,7 +63,7 @@ class Atlas:
         drawn = _SIGNS.get(cell, cell)
         role = role_of(drawn)
         char = chr(drawn - (role or 0))
-        levels = self._in_row(self._glyph(char, role), char)
+        levels = self._in_row(self._glyph(char, role), char, role)
         height_px, width_px = levels.shape
         start, stop = self._columns_used, self._columns_used + width_px * self.hue_count
         if stop > len(self.columns):
@@ -74,6 +75,8 @@ class Atlas:
         self._metrics.view(METRICS)[cell] = (width_px, height_px, _breaks(cell), 0)
 
     def _glyph(self, char: str, role: int | None) -> Glyph:
+        if role == RANDOM:
+            return rasterise(self.type.random, char)
         if role is not None or char.isascii():
             face = self.type.exact if role in (EXACT, MARK) else self.type.body
             if role == NOTE and char.isdigit():
@@ -100,12 +103,14 @@ class Atlas:
                 break
         return glyph
 
-    def _in_row(self, glyph: Glyph, char: str) -> NDArray[np.uint8]:
+    def _in_row(self, glyph: Glyph, char: str, role: int | None) -> NDArray[np.uint8]:
         """Sets the glyph on the baseline, or as near to it as keeps the row low."""
         row_px, cell_px = self.type.row_px, self.type.cell_px
         # Box drawing overshoots on purpose, to meet the next row.
         ink = glyph.levels[-(row_px if ord(char) in _BOX_DRAWING else self.depth_px) :]
         height_px = max(row_px, len(ink))
+        if role == RANDOM:
+            height_px = max(height_px, self.type.random.size_px)
         lift = min(max(self.type.descent_px - glyph.descent_px, 0), height_px - len(ink))
         width_px = -(-ink.shape[1] // cell_px) * cell_px
         levels = np.zeros((height_px, width_px), np.uint8)

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 Cells = NDArray[np.uint32]
 
-EXACT = 0xE000  # Content that a reader cannot guess, set in the larger face.
+EXACT = 0xE000  # Numbers and unusual words, which a reader cannot guess.
 MARK = 0xE100  # Who speaks.
 NOTE = 0xE200  # Escapes and folds.
 SPACING = 0xE300  # Counts of spaces and tabs.
+RANDOM = 0xE400  # Hashes and random strings, where one wrong character ruins the value.
 _ROLE_SIZE = 0x100
-ROLES_END = SPACING + _ROLE_SIZE
+ROLES_END = RANDOM + _ROLE_SIZE
 
 NEWLINE, TAB, SPACE = map(ord, "\n\t ")
 LINE_BREAK_SIGN, SPACES_SIGN, TABS_SIGN, TIMES_SIGN = "¶·»×"

@@ -1,7 +1,7 @@
 """Says repeated things once. Every fold leaves a note from which the text can be restored.
 
     [to 180]            the numbering of this line runs on to 180; only every fifth is shown
-    [same file]         (a ditto sign) the path before the line number is the previous line's
+    "                   the path before the line number is the previous line's
     [12 lines: §3 #7]   twelve lines, the same as those from the anchor §3 in passage #7
     [9 more alike]      the previous line, nine more times
 
@@ -9,7 +9,6 @@ An anchor always sits on lines that are drawn in full in the same volume, so a r
 step to follow and cannot outlive its target.
 """
 
-import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import count
@@ -23,8 +22,7 @@ from snapcompact.renderer.lines import Lines
 
 NUMBER_EVERY = 5
 _MIN_NUMBERED_LINES = 6
-_MIN_HIDDEN_CHARS = 100  # Less would not pay for the reference and its anchor.
-_GUTTER = re.compile(r"(.*:|)( *[0-9]+)(.)")
+_MIN_HIDDEN_CHARS = 200  # Less saves too little to be worth sending the reader elsewhere.
 _DITTO = as_note('"')
 
 
@@ -57,16 +55,17 @@ def fold(lines: Lines) -> None:
 def _fold_gutters(lines: Lines) -> NDArray[np.bool_]:
     """Drops predictable line numbers and paths. Says which lines then need no gutter at all."""
     gutters = lines.gutters
-    paths, numbers, successors, short_forms = {"": ""}, {"": 0}, {"": None}, {"": ""}
+    paths, numbers, successors, short_forms = {"": ""}, {"": 0}, {"": "\n"}, {"": ""}
     for gutter in set(gutters) - {""}:
-        path, digits, separator = _GUTTER.fullmatch(gutter).groups()
+        path, colon, digits = gutter[:-1].rpartition(":")
+        path, separator = path + colon, gutter[-1]
         paths[gutter], numbers[gutter] = path, (number := int(digits))
         successors[gutter] = f"{path}{number + 1:{len(digits)}}{separator}"
         short_forms[gutter] = "" if number % NUMBER_EVERY else as_note(f"{number}:")
     follows = np.zeros(len(gutters) + 1, np.bool_)
     follows[1:-1] = list(map(eq, map(successors.__getitem__, gutters), gutters[1:]))
     follows[lines.first_lines] = False
-    implied = lines.gutter_lengths == 0
+    implied: NDArray[np.bool_] = lines.gutter_lengths == 0
     folded = gutters.copy()
     if any(paths.values()):
         passage_starts = set(lines.first_lines)
@@ -91,7 +90,9 @@ def _find_repeats(lines: Lines, implied: NDArray[np.bool_]) -> list[_Repeat]:
     first_seen: dict[tuple[str, str, str], int] = {}
     triples = zip(bodies, bodies[1:], bodies[2:], strict=False)
     sources = list(map(first_seen.setdefault, triples, count()))
-    candidates = np.flatnonzero(np.array(sources) != np.arange(len(sources))).tolist()
+    is_candidate = np.array(sources) != np.arange(len(sources))
+    is_candidate[:-1] |= np.array(sources[1:]) == np.arange(len(sources) - 1)  # An echo's start.
+    candidates = np.flatnonzero(is_candidate).tolist()
     chars_before = [0, *np.cumsum(lines.body_lengths + 1).tolist()]
     # One byte a line, so that `find` gives the end of a stretch. The last entry ends them all.
     can_copy = bytearray(b"\1") * len(bodies) + b"\0"

@@ -28,7 +28,8 @@ def count_runs(cells: Cells, *, rules: bool) -> tuple[Cells, NDArray[np.int64], 
     values = cells[starts]
     is_spacing = (values == SPACE) | (values == TAB)
     counted = np.flatnonzero(is_spacing | (rules & (stops - starts >= MIN_RULE_CELLS)))
-    starts, stops, values, is_spacing = (a[counted] for a in (starts, stops, values, is_spacing))
+    starts, stops = starts[counted], stops[counted]
+    values, is_spacing = values[counted], is_spacing[counted]
 
     # A lone space is too narrow to see at the start of a line.
     line_starts = np.flatnonzero(cells[:-1] == NEWLINE) + 1

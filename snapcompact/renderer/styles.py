@@ -22,6 +22,7 @@ class Type:
     descent_px: int
     body: Face
     exact: Face
+    random: Face
     symbols: Face
     cjk_px: int = 13
     cell_px: int = 1
@@ -37,10 +38,10 @@ class Style:
             columns, rows = self.spec["per_patch"]
             cell_px, row_px = patch_px // columns, patch_px // rows
             face = Face("mono", min(int(cell_px / _MONO_ADVANCE_EM), row_px - 2))
-            return Type(row_px, row_px // 4, face, face, face, row_px - 2, cell_px)
+            return Type(row_px, row_px // 4, face, face, face, face, row_px - 2, cell_px)
         faces = {
             role: Face(**self.spec.get(role, self.spec["body"]))
-            for role in ("body", "exact", "symbols")
+            for role in ("body", "exact", "random", "symbols")
         }
         return Type(**{**self.spec, **faces})
 
