@@ -24,7 +24,8 @@ LINE_BREAK_SIGN, SPACES_SIGN, TABS_SIGN, TIMES_SIGN = "¶·»×"
 _AS_MARK = {code: MARK + code for code in range(_ROLE_SIZE)}
 _AS_NOTE = {code: NOTE + code for code in range(_ROLE_SIZE)}
 _AS_PLAIN = {cell: cell % _ROLE_SIZE for cell in range(EXACT, ROLES_END)} | {
-    NEWLINE: ord(LINE_BREAK_SIGN)
+    NEWLINE: ord(LINE_BREAK_SIGN),
+    TAB: ord(TABS_SIGN),
 }
 
 

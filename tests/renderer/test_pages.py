@@ -137,7 +137,8 @@ def test_ink_changes_with_each_sentence_and_line_but_not_inside_code():
 def test_identifiers_are_never_split_across_rows():
     ids = [f"{n * 2654435761:012x}-{n:04}" for n in range(1000, 1200)]
     layout = typeset([Passage("),".join(ids))], Look("dense"), SHEET)
-    assert all(len(layout.boxes(0, value)) == 1 for value in ids)
+    rows = [row.text for page in range(len(layout.sizes)) for row in layout.rows(page)]
+    assert all(any(value in row for row in rows) for value in ids)
 
 
 @pytest.mark.parametrize("word", ["9fceb02", "42", "v1.2.3", "kBWzFwW", "xkqjvbzt", "10.0.0.1:80"])
