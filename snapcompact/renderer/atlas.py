@@ -1,9 +1,9 @@
 """Every glyph that a style has drawn so far, as runs of pixel columns in one table."""
 
+import math
 import sys
 import threading
 import unicodedata
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -30,7 +30,7 @@ from snapcompact.renderer.styles import Type
 # Where a row may end, relative to a cell.
 NO_BREAK, BREAK_BEFORE, BREAK_AFTER_SPACE, BREAK_AFTER_SIGN = range(4)
 
-METRICS = np.dtype([("width_px", "u1"), ("height_px", "u1"), ("breaks", "u1"), ("unused", "u1")])
+METRICS = np.dtype([("width_px", "u1"), ("height_px", "u1"), ("breaks", "u1"), ("bytes", "u1")])
 _UNIFONT_PX = 16
 _BOX_DRAWING = range(0x2500, 0x25A0)
 _SIGNS = {NEWLINE: SPACING + ord(LINE_BREAK_SIGN), TAB: SPACING + ord(TABS_SIGN)}
@@ -71,8 +71,10 @@ class Atlas:
         inked = [_inked(levels.T, role, hue) for hue in range(self.hue_count)]
         self.columns[start:stop, -height_px:] = np.concatenate(inked)
         self._columns_used = stop
+        is_ordinary = role != RANDOM and self.hue_count == self.type.cell_px == 1
+        png_bytes = min(_estimated_png_bytes(levels, char, is_ordinary), 255)
         self.first_column[cell] = start
-        self._metrics.view(METRICS)[cell] = (width_px, height_px, _breaks(cell), 0)
+        self._metrics.view(METRICS)[cell] = (width_px, height_px, _breaks(cell), png_bytes)
 
     def _glyph(self, char: str, role: int | None) -> Glyph:
         if role == RANDOM:
@@ -81,14 +83,10 @@ class Atlas:
             face = self.type.exact if role in (EXACT, MARK) else self.type.body
             if role == NOTE and char.isdigit():
                 face = self.type.exact
-            # Ordinary rows must keep their height, so a tall bracket is drawn a size smaller.
-            while len((glyph := rasterise(face, char)).levels) > self.type.row_px:
-                if face.font not in ("sans", "mono"):
-                    break
-                face = replace(
-                    face, size_px=face.size_px - 1, width_px=face.width_px or face.size_px
-                )
-            return glyph
+            glyph = rasterise(face, char)
+            # Ordinary rows keep their height, and letters their baseline.
+            sunk_px = self.type.descent_px - glyph.descent_px if char.isalnum() else 0
+            return _shortened(glyph, self.type.row_px - max(sunk_px, 0))
         symbols, cjk = self.type.symbols, Face("cjk", self.type.cjk_px)
         is_wide = unicodedata.east_asian_width(char) in "WF" or ord(char) > 0xFFFF
         faces = [
@@ -109,9 +107,11 @@ class Atlas:
         # Box drawing overshoots on purpose, to meet the next row.
         ink = glyph.levels[-(row_px if ord(char) in _BOX_DRAWING else self.depth_px) :]
         height_px = max(row_px, len(ink))
-        if role == RANDOM:
-            height_px = max(height_px, self.type.random.size_px)
-        lift = min(max(self.type.descent_px - glyph.descent_px, 0), height_px - len(ink))
+        lift = max(self.type.descent_px - glyph.descent_px, 0)
+        if role == RANDOM and self.type.random_lift_px:
+            lift = max(self.type.descent_px + self.type.random_lift_px - glyph.descent_px, 0)
+            height_px = max(height_px, lift + len(ink))
+        lift = min(lift, height_px - len(ink))
         width_px = -(-ink.shape[1] // cell_px) * cell_px
         levels = np.zeros((height_px, width_px), np.uint8)
         top, left = height_px - lift - len(ink), (width_px - ink.shape[1]) // 2
@@ -122,12 +122,27 @@ class Atlas:
 atlas_for = cache(Atlas)
 
 
+def _shortened(glyph: Glyph, height_px: int) -> Glyph:
+    """Drops the pixel rows that least differ from their neighbours, which shortens a stem."""
+    levels = glyph.levels
+    while len(levels) > height_px:
+        changes = np.abs(np.diff(levels.astype(int), axis=0)).sum(axis=1)
+        levels = np.delete(levels, changes.argmin(), axis=0)
+    return Glyph(levels, glyph.descent_px)
+
+
 def _inked(levels: NDArray[np.uint8], role: int | None, hue: int) -> NDArray[np.uint8]:
     if role == MARK:
         return levels + MARK_RAMP * INK_LEVELS
     ramp = NOTE_RAMP if role in (NOTE, SPACING) else hue
     # Bare paper keeps one index whatever the hue, which compresses far better.
     return np.where(levels, levels + ramp * INK_LEVELS, 0)
+
+
+def _estimated_png_bytes(levels: NDArray[np.uint8], char: str, is_ordinary: bool) -> int:
+    """Fitted to real pages, to err high. Deflate does best on ordinary words in one colour."""
+    rate = 1.0 if not char.isascii() else 0.45 if is_ordinary else 0.72
+    return math.ceil(np.count_nonzero(levels) * rate)
 
 
 def _breaks(cell: int) -> int:

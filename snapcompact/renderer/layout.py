@@ -23,7 +23,7 @@ from snapcompact.renderer.threads import parallel_map
 
 _STRIP_PATCHES = 8
 _PNG_OVERHEAD_BYTES = 2000
-_BYTES_PER_INKED_PIXEL = {"black": 0.3, "sentence": 0.4}
+_BLANK_PIXELS_PER_BYTE = 100
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,14 @@ class Layout:
 
     @cached_property
     def estimated_bytes(self) -> list[int]:
-        """Errs high, and unlike the real size is the same on every machine."""
-        rate = _BYTES_PER_INKED_PIXEL[self.look.ink]
-        areas = (sum(r.span.width_px * r.span.height_px for r in page) for page in self.pages)
-        return [int(area * rate) + _PNG_OVERHEAD_BYTES for area in areas]
+        """For planning without drawing. Errs high, and does not depend on the deflate library."""
+        estimates = []
+        for page, (width_px, height_px) in zip(self.pages, self.sizes, strict=True):
+            cells = self.cells[page[0].span.start : page[-1].span.stop]
+            glyph_bytes = int(self._atlas.measure(cells)["bytes"].sum()) * (1 + self.look.repeat)
+            paper_bytes = width_px * height_px // _BLANK_PIXELS_PER_BYTE
+            estimates.append(glyph_bytes + paper_bytes + _PNG_OVERHEAD_BYTES)
+        return estimates
 
     def draw(
         self, pages: Iterable[int] | None = None, *, on_page: Callable[[], None] | None = None

@@ -26,6 +26,7 @@ class Type:
     symbols: Face
     cjk_px: int = 13
     cell_px: int = 1
+    random_lift_px: int = 0
 
 
 @dataclass(frozen=True)

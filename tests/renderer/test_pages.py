@@ -1,3 +1,4 @@
+import base64
 import hashlib
 import io
 import subprocess
@@ -185,3 +186,16 @@ def test_bundled_fonts_match_their_checksums_and_have_licences():
     for font in tomllib.loads((files / "fonts.toml").read_text()).values():
         assert hashlib.sha256((files / font["file"]).read_bytes()).hexdigest() == font["sha256"]
         assert (files / font["licence"]).is_file()
+
+
+@pytest.mark.parametrize("ink", ["black", "sentence"])
+@pytest.mark.parametrize("style", ["dense", "large", "6x10"])
+def test_the_size_estimate_errs_high(style, ink):
+    random = np.random.default_rng(2)
+    for text in (
+        Path(__file__).read_text(encoding="utf-8"),
+        base64.b64encode(random.bytes(9000)).decode(),
+        "".join(map(chr, random.integers(0x4E00, 0x4F00, 3000))),
+    ):
+        layout = typeset([Passage(text)], Look(style, ink), Sheet(1568, 784, 28))
+        assert sum(map(len, layout.draw())) <= sum(layout.estimated_bytes)
