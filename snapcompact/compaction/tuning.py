@@ -1,0 +1,43 @@
+"""The figures that trade cache hits, bill and how much the model still sees.
+
+"Room" is the budget less the system prompt and tools.
+"""
+
+# Without `budget_tokens`, a request is held to this share of the model's window.
+WINDOW_SHARE = 0.8
+
+# The default tail: this many tokens, but at most this share of the room.
+TAIL_TOKENS = 8000
+TAIL_SHARE = 0.15
+# A first compaction without a budget keeps at most this share of the history.
+FIRST_TAIL_SHARE = 0.25
+
+# Cut depth. After a cut, once pages fill more than SHED_ABOVE of the space that is left for them,
+# the oldest go until they fill SHED_TO. The rest of the space is what keeps the next turns cached.
+SHED_ABOVE = 0.75
+SHED_TO = 0.5
+
+# A volume stands for at most this much text, so that a longer history redraws only its last one.
+VOLUME_TOKENS = 60_000
+# Turns between two that must stay in place are not worth a volume below this size.
+MIN_VOLUME_TOKENS = 1500
+
+# A result in the tail is drawn in place above this size, or above this share of a crowded room.
+HUGE_RESULT_TOKENS = 25_000
+HUGE_RESULT_SHARE = 0.25
+
+# The share of the room that one volume's screenshots and documents may take.
+ATTACHMENT_SHARE = 0.25
+# A volume's digest may take this share of its pages' tokens.
+DIGEST_SHARE = 0.08
+# Past this share of the room, the text blocks of pageless volumes keep only the user's words.
+NOTES_SHARE = 0.2
+
+# Left free for the caller's next screenshots: a fifth of the images, up to five, and some bytes.
+SPARE_IMAGES = 5
+SPARE_BYTES_SHARE = 0.1
+
+# An older message of the user's that is longer than this keeps only its head and tail as text.
+PASTE_CHARS = 4000
+# An escape takes six characters, so prose with more than this share of them is better as text.
+MAX_ESCAPED_SHARE = 0.1

@@ -1,0 +1,105 @@
+"""JSON that gives back exactly what it was given: lone surrogates and big integers included."""
+
+import json
+from typing import Any
+
+import orjson
+import pybase64
+
+from snapcompact.errors import InvalidInputError
+
+Json = dict[str, Any]
+
+MAX_NESTING = 200
+
+# orjson writes at most 254 levels, so this many spare levels make it enforce MAX_NESTING.
+_SPARE_LEVELS = 254 - MAX_NESTING
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_TOO_DEEP = f"the JSON is nested over {MAX_NESTING} levels deep; flatten it"
+
+
+def loads(data: bytes | str) -> Any:
+    try:
+        value = _parse(data)
+    except json.JSONDecodeError as error:
+        raise InvalidInputError(
+            f"malformed JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+        ) from None
+    except UnicodeDecodeError as error:
+        raise InvalidInputError(f"byte {error.start} of the JSON is not UTF-8") from None
+    except ValueError:
+        raise InvalidInputError("the JSON has a number out of range; send it as a string") from None
+    except RecursionError:
+        raise InvalidInputError(_TOO_DEEP) from None
+    _check_nesting(value)
+    return value
+
+
+def dumps(value: Any) -> bytes:
+    """Also writes bytes, as base64, and the SDKs' own objects."""
+    try:
+        return orjson.dumps(value, default=_as_json)
+    except orjson.JSONEncodeError:
+        pass
+    try:
+        text = json.dumps(value, default=_as_json, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        raise InvalidInputError(_TOO_DEEP) from None
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"the request is not JSON: {error}") from None
+    return text.encode(errors="backslashreplace")
+
+
+def plain(value: Any) -> Any:
+    """`value` itself if it is plain JSON, else a copy with the SDKs' objects spelled as JSON."""
+    try:
+        orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return loads(dumps(value))
+    return value
+
+
+def _parse(data: bytes | str) -> Any:
+    # orjson refuses lone surrogates and a BOM, and rounds integers past 64 bits.
+    encoded = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    if b"0" * 19 not in encoded.translate(_DIGITS_TO_ZERO):
+        try:
+            return orjson.loads(encoded)
+        except orjson.JSONDecodeError:
+            pass
+    return json.loads(encoded, parse_float=_finite, parse_constant=_finite)
+
+
+def _finite(number: str) -> float:
+    value = float(number)
+    if value - value:
+        raise ValueError(number)
+    return value
+
+
+def _check_nesting(value: Any) -> None:
+    wrapped = value
+    for _ in range(_SPARE_LEVELS):
+        wrapped = [wrapped]
+    try:
+        orjson.dumps(wrapped)
+    except orjson.JSONEncodeError:
+        level = [value]
+        for _ in range(MAX_NESTING):
+            nested = (item.values() if isinstance(item, dict) else item for item in _holders(level))
+            level = [child for children in nested for child in children]
+        if _holders(level):
+            raise InvalidInputError(_TOO_DEEP) from None
+
+
+def _holders(values: list[Any]) -> list[Any]:
+    return [value for value in values if isinstance(value, dict | list)]
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return pybase64.b64encode_as_string(value)
+    if hasattr(value, "model_dump"):
+        unsent = getattr(value, "__api_exclude__", None)
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=unsent)
+    raise TypeError(f"it holds a {type(value).__name__}")

@@ -1,0 +1,52 @@
+"""Reads what a caller's attachment costs from its headers, without decoding it."""
+
+import binascii
+import io
+
+import pybase64
+
+from snapcompact.formats.codec import Json
+from snapcompact.formats.transcript import Attachment
+
+_HEADER_CHARS = 4096
+_PDF_BYTES_PER_PAGE = 30_000
+
+
+def from_url(url: str, kind: str, block: Json | None, detail: str | None = None) -> Attachment:
+    head, separator, data = url.partition(";base64,")
+    if separator and head.startswith("data:"):
+        return Attachment(head.removeprefix("data:") or kind, data, detail=detail, block=block)
+    return Attachment(kind, reference=url, detail=detail, block=block)
+
+
+def png_url(png: bytes) -> str:
+    return "data:image/png;base64," + pybase64.b64encode_as_string(png)
+
+
+def decoded(base64: str) -> bytes:
+    """Takes both alphabets, since Google's SDK sends the URL-safe one. Empty if it is neither."""
+    try:
+        return pybase64.b64decode(base64.replace("-", "+").replace("_", "/") + "==")
+    except (binascii.Error, ValueError):
+        return b""
+
+
+def image_size(base64: str) -> tuple[int, int] | None:
+    from PIL import Image
+
+    # A JPEG's size may follow any amount of metadata, and Pillow wants all of a WebP.
+    for length in (_HEADER_CHARS, len(base64)):
+        try:
+            data = io.BytesIO(decoded(base64[:length]))
+            with Image.open(data, formats=("PNG", "JPEG", "GIF", "WEBP")) as image:
+                return image.size
+        except (OSError, ValueError, Image.DecompressionBombError, Image.DecompressionBombWarning):
+            continue
+    return None
+
+
+def pdf_pages(base64: str) -> int:
+    """Counts page objects. Where they are compressed, it goes by the file's size."""
+    data = decoded(base64).replace(b"/Type /Page", b"/Type/Page")
+    counted = data.count(b"/Type/Page") - data.count(b"/Type/Pages")
+    return counted or len(data) // _PDF_BYTES_PER_PAGE + 1

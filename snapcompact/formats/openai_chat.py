@@ -1,0 +1,78 @@
+"""OpenAI's Chat Completions API, and the many servers that imitate it."""
+
+from snapcompact.formats.adapter import Adapter, blocks_of, result_parts, string, unknown
+from snapcompact.formats.codec import Json
+from snapcompact.formats.flatten import flatten
+from snapcompact.formats.media import from_url, png_url
+from snapcompact.formats.transcript import Attachment, Call, Part, Prose, Result, Thinking, Turn
+
+# Where gateways and other vendors put a model's thinking.
+_THINKING_KEYS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+
+
+class OpenAIChat(Adapter):
+    api = "openai-chat"
+    history_key = "messages"
+    preamble_keys = ("tools", "functions", "response_format")
+
+    def without_thinking(self, message: Json) -> Json | None:
+        rest = {key: value for key, value in message.items() if key not in _THINKING_KEYS}
+        return rest if self._read(rest).parts else None
+
+    def image_block(self, png: bytes, detail: str | None) -> Json:
+        image = {"url": png_url(png), **({"detail": detail} if detail else {})}
+        return {"type": "image_url", "image_url": image}
+
+    def with_result(
+        self, message: Json, slot: int, text: str, images: list[Json]
+    ) -> tuple[Json, list[Json]]:
+        others = [b for b in blocks_of(message.get("content")) if isinstance(_part(b), Attachment)]
+        return {**message, "content": [self.text_block(text), *others] if others else text}, images
+
+    def tool_definition(self, name: str, description: str, schema: Json) -> Json:
+        function = {"name": name, "description": description, "parameters": schema}
+        return {"type": "function", "function": function}
+
+    def tool_result(self, tool_call: Json, text: str, *, failed: bool) -> Json:
+        return {"role": "tool", "tool_call_id": tool_call.get("id"), "content": text}
+
+    def _read(self, message: Json) -> Turn:
+        role = string(message["role"])
+        parts = [_part(block) for block in blocks_of(message.get("content"))]
+        if role == "user":
+            return Turn("user", parts)
+        if role in ("tool", "function"):
+            call_id = string(message.get("tool_call_id") or message.get("name"))
+            return Turn("tool", result_parts(Result(call_id, "", slot=0), parts))
+        if role != "assistant":
+            return Turn("system", parts, "floating")
+        parts[:0] = [Thinking(flatten(message[key])) for key in _THINKING_KEYS if message.get(key)]
+        if message.get("refusal"):
+            parts.append(Prose(string(message["refusal"])))
+        if message.get("audio"):
+            parts.append(Attachment("audio", reference=string(message["audio"].get("id"))))
+        if legacy := message.get("function_call"):
+            parts.append(self._read_call({"id": legacy["name"], "function": legacy}))
+        parts += map(self._read_call, message.get("tool_calls") or ())
+        return Turn("assistant", parts)
+
+    def _read_call(self, tool_call: Json) -> Part:
+        call = tool_call.get("function") or tool_call["custom"]
+        arguments = call.get("arguments", call.get("input", ""))
+        return Call(string(tool_call.get("id")), string(call["name"]), arguments)
+
+
+def _part(block: Json) -> Part:
+    kind = string(block["type"])
+    if kind in ("text", "refusal"):
+        return Prose(string(block[kind]))
+    if kind == "image_url":
+        image = block[kind] if isinstance(block[kind], dict) else {"url": block[kind]}
+        return from_url(string(image["url"]), "image", block, string(image.get("detail")) or None)
+    if kind == "file":
+        file = block[kind]
+        return from_url(string(file.get("file_data") or file.get("file_id")), "document", block)
+    if kind == "input_audio":
+        audio = block[kind]
+        return Attachment(f"audio/{audio.get('format')}", string(audio["data"]), block=block)
+    return unknown(kind, block)
