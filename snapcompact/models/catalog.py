@@ -123,7 +123,8 @@ def _route_limits(fields: Table, route: str | None, own_routes: Table) -> Table:
 
 def _built(fields: Table) -> Profile:
     billing = tuple(Billing(**rule) for rule in fields["billing"])
-    return Profile(**fields | {"billing": billing, "tokenizer": Tokenizer(**fields["tokenizer"])})
+    parts: Table = {"billing": billing, "tokenizer": Tokenizer(**fields["tokenizer"])}
+    return Profile(**fields | parts)
 
 
 def _checked(fields: Table) -> Profile:
@@ -168,6 +169,11 @@ def _own_file(version: FileVersion | None) -> Table:
         is_table = isinstance(entries, dict) and all(isinstance(e, dict) for e in entries.values())
         if name not in tables or not is_table:
             raise _bad_file(version, 'it may hold only [models."NAME"] and [routes.NAME] tables')
+    for name, entry in found.get("models", {}).items():
+        if any(isinstance(value, dict) for key, value in entry.items() if key != "tokenizer"):
+            raise _bad_file(version, f"{name}: put a model name that holds a dot in quotes")
+        if "like" in entry and not profile_for(str(entry["like"])).known:
+            raise _bad_file(version, f"{name}: `like` must be a model in `snapcompact models`")
     return tables | found
 
 

@@ -2,7 +2,7 @@
 
 A BPE vocabulary cut off after its first entries is still a vocabulary. A short one splits rare
 words and other scripts much as Claude's does, so one factor fits them all, and it loads in a
-twentieth of the time.
+sixth of the time.
 """
 
 import binascii
