@@ -1,6 +1,7 @@
 """Every glyph that a style has drawn so far, as runs of pixel columns in one table."""
 
 import math
+import string
 import sys
 import threading
 import unicodedata
@@ -80,9 +81,11 @@ class Atlas:
         if role == RANDOM:
             return rasterise(self.type.random, char)
         if role is not None or char.isascii():
-            face = self.type.exact if role in (EXACT, MARK) else self.type.body
-            if role == NOTE and char.isdigit():
+            face = self.type.body
+            if role in (EXACT, MARK) or (role == NOTE and char.isdigit()):
                 face = self.type.exact
+            elif role is None and char in string.punctuation:
+                face = self.type.signs
             glyph = rasterise(face, char)
             # Ordinary rows keep their height, and letters their baseline.
             sunk_px = self.type.descent_px - glyph.descent_px if char.isalnum() else 0

@@ -12,6 +12,7 @@ from snapcompact.fonts import Face
 Ink = Literal["sentence", "black"]
 
 _MONO_ADVANCE_EM = 0.62
+_ROLES = ("body", "signs", "exact", "random", "symbols")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Type:
     row_px: int
     descent_px: int
     body: Face
+    signs: Face
     exact: Face
     random: Face
     symbols: Face
@@ -35,16 +37,15 @@ class Style:
     spec: Mapping[str, Any]
 
     def on_grid(self, patch_px: int) -> Type:
-        if "per_patch" in self.spec:
-            columns, rows = self.spec["per_patch"]
+        spec = dict(self.spec)
+        if "per_patch" in spec:
+            columns, rows = spec["per_patch"]
             cell_px, row_px = patch_px // columns, patch_px // rows
-            face = Face("mono", min(int(cell_px / _MONO_ADVANCE_EM), row_px - 2))
-            return Type(row_px, row_px // 4, face, face, face, face, row_px - 2, cell_px)
-        faces = {
-            role: Face(**self.spec.get(role, self.spec["body"]))
-            for role in ("body", "exact", "random", "symbols")
-        }
-        return Type(**{**self.spec, **faces})
+            body = {"font": "mono", "size_px": min(int(cell_px / _MONO_ADVANCE_EM), row_px - 2)}
+            spec = {"row_px": row_px, "descent_px": row_px // 4, "body": body}
+            spec |= {"cjk_px": row_px - 2, "cell_px": cell_px}
+        faces = {role: Face(**spec.get(role, spec["body"])) for role in _ROLES}
+        return Type(**(spec | faces))
 
 
 STYLES: Mapping[str, Style] = {
