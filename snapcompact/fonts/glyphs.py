@@ -24,8 +24,7 @@ class Face:
     font: str
     size_px: int
     width_px: int = 0  # Stretches the outlines; 0 keeps their proportions.
-    gap_px: int | None = None  # Spaces glyphs by their ink, instead of by the font's advances.
-    gamma: float = 1.0  # Below 1 darkens thin strokes.
+    lift_px: int = 0  # Raises the baseline.
 
 
 @dataclass(frozen=True)
@@ -56,20 +55,17 @@ def rasterise(face: Face, char: str) -> Glyph:
         slot = font.glyph
         coverage = _coverage(slot.bitmap)
         left, top, advance = slot.bitmap_left, slot.bitmap_top, (slot.advance.x + 32) >> 6
-    levels = np.rint(coverage**face.gamma * (INK_LEVELS - 1)).astype(np.uint8)
+    levels = np.rint(coverage * (INK_LEVELS - 1)).astype(np.uint8)
     inked_rows, inked_columns = np.nonzero(levels > _FAINT_LEVEL)
     if not len(inked_rows):
         return Glyph(np.zeros((0, max(advance, 1)), np.uint8), 0)
     first, last = int(inked_columns.min()), int(inked_columns.max()) + 1
-    if face.gap_px is None:
-        start, stop = min(-left, first), max(advance - left, last)
-    else:
-        start, stop = first, last + face.gap_px
+    start, stop = min(-left, first), max(advance - left, last)
     bottom = int(inked_rows[-1]) + 1
     ink = levels[inked_rows[0] : bottom, max(start, 0) : stop]
     placed = np.zeros((len(ink), stop - start), np.uint8)
     placed[:, max(-start, 0) :][:, : ink.shape[1]] = ink
-    return Glyph(placed, bottom - top)
+    return Glyph(placed, bottom - top - face.lift_px)
 
 
 def _coverage(bitmap: Any) -> NDArray[np.float64]:

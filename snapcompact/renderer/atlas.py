@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from snapcompact.fonts import INK_LEVELS, Face, Glyph, has_glyph, rasterise
 from snapcompact.renderer.cells import (
     EXACT,
+    HEX,
     LINE_BREAK_SIGN,
     MARK,
     NEWLINE,
@@ -72,7 +73,7 @@ class Atlas:
         inked = [_inked(levels.T, role, hue) for hue in range(self.hue_count)]
         self.columns[start:stop, -height_px:] = np.concatenate(inked)
         self._columns_used = stop
-        is_ordinary = role != RANDOM and self.hue_count == self.type.cell_px == 1
+        is_ordinary = role not in (HEX, RANDOM) and self.hue_count == self.type.cell_px == 1
         png_bytes = min(_estimated_png_bytes(levels, char, is_ordinary), 255)
         self.first_column[cell] = start
         self._metrics.view(METRICS)[cell] = (width_px, height_px, _breaks(cell), png_bytes)
@@ -82,7 +83,9 @@ class Atlas:
             return rasterise(self.type.random, char)
         if role is not None or char.isascii():
             face = self.type.body
-            if role in (EXACT, MARK) or (role == NOTE and char.isdigit()):
+            if role == HEX:
+                face = self.type.hex
+            elif role in (EXACT, MARK) or (role == NOTE and char.isdigit()):
                 face = self.type.exact
             elif role is None and char in string.punctuation:
                 face = self.type.signs
@@ -111,8 +114,7 @@ class Atlas:
         ink = glyph.levels[-(row_px if ord(char) in _BOX_DRAWING else self.depth_px) :]
         height_px = max(row_px, len(ink))
         lift = max(self.type.descent_px - glyph.descent_px, 0)
-        if role == RANDOM and self.type.random_lift_px:
-            lift = max(self.type.descent_px + self.type.random_lift_px - glyph.descent_px, 0)
+        if role == RANDOM:
             height_px = max(height_px, lift + len(ink))
         lift = min(lift, height_px - len(ink))
         width_px = -(-ink.shape[1] // cell_px) * cell_px

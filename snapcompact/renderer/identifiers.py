@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from snapcompact.renderer.cells import EXACT, RANDOM, Cells
+from snapcompact.renderer.cells import EXACT, HEX, RANDOM, Cells
 
 LETTERS = string.ascii_letters
 # Words average under 4 bits a pair, and random letters over 8.
@@ -20,9 +20,12 @@ _DIGIT_BITS = 1000
 # A hash switches between letters and digits again and again; `sha256` switches once.
 _SWITCH_BITS = 5
 _RANDOM_BITS = 10
-_MIN_RANDOM_CHARS = 6
+_RANDOM_BITS_PER_CHAR = 1.3
+_MIN_VALUE_CHARS = 6
 _DIGITS = slice(ord("0"), ord("9") + 1)
 _JOINERS = np.isin(np.arange(128), [ord(char) for char in ".,:-_/+"])
+# The x is that of 0x.
+_NOT_HEX = np.isin(np.arange(128), [ord(char) for char in LETTERS if char not in "abcdefABCDEFx"])
 _WORD_CHARS = bytes(chr(code) in LETTERS + string.digits for code in range(256))
 
 
@@ -62,7 +65,18 @@ def promote_identifiers(cells: Cells) -> None:
     ends = lengths.cumsum()
     members = np.repeat(stops - ends, lengths) + np.arange(ends[-1])
     randomness = np.add.reduceat(random.take(pairs[members]), ends - lengths)
-    is_random = (randomness >= _RANDOM_BITS) & (word_lengths >= _MIN_RANDOM_CHARS)
+    is_long = word_lengths >= _MIN_VALUE_CHARS
+    is_hex = ~np.logical_or.reduceat(_NOT_HEX[padded[members + 1]], ends - lengths)
+    is_random = randomness >= np.maximum(_RANDOM_BITS, _RANDOM_BITS_PER_CHAR * word_lengths)
+
     values = np.concatenate([[0], np.cumsum(~is_joined)])
-    roles = np.where(np.bincount(values, is_random)[values], RANDOM, EXACT)
+
+    def any_in_value(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        return np.bincount(values, flags)[values] > 0
+
+    roles = np.select(
+        [any_in_value(is_long & is_random & ~is_hex), any_in_value(is_long & is_hex) & is_hex],
+        [RANDOM, HEX],
+        EXACT,
+    )
     cells[members] += np.repeat(roles.astype(np.uint32), lengths)

@@ -12,7 +12,7 @@ from snapcompact.fonts import Face
 Ink = Literal["sentence", "black"]
 
 _MONO_ADVANCE_EM = 0.62
-_ROLES = ("body", "signs", "exact", "random", "symbols")
+_ROLES = ("body", "signs", "exact", "hex", "random", "symbols")
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Type:
     body: Face
     signs: Face
     exact: Face
+    hex: Face
     random: Face
     symbols: Face
     cjk_px: int = 13
     cell_px: int = 1
-    random_lift_px: int = 0
 
 
 @dataclass(frozen=True)

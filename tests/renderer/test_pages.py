@@ -199,3 +199,12 @@ def test_the_size_estimate_errs_high(style, ink):
     ):
         layout = typeset([Passage(text)], Look(style, ink), Sheet(1568, 784, 28))
         assert sum(map(len, layout.draw())) <= sum(layout.estimated_bytes)
+
+
+@pytest.mark.parametrize("patch_px", [28, 32])
+@pytest.mark.parametrize("style", STYLES)
+def test_plain_text_and_hashes_keep_the_styles_row_height(style, patch_px):
+    text = f"{' '.join(ASCII)} 0123456789abcdefABCDEF-1_2/3,4"
+    sheet = Sheet(20 * patch_px, 20 * patch_px, patch_px)
+    rows = typeset([Passage(text, "#1 [gj]")], Look(style), sheet).rows(0)
+    assert {row.height_px for row in rows} == {STYLES[style].on_grid(patch_px).row_px}
