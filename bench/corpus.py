@@ -3,7 +3,10 @@
 import os
 from pathlib import Path
 
+from snapcompact.compaction.script import write_script
+from snapcompact.formats import adapter_for, detect_api
 from snapcompact.formats.files import read_input
+from snapcompact.renderer import Passage
 
 CORPUS = Path(os.environ.get("CORPUS_DIR", Path(__file__).parents[2] / "shared" / "corpus"))
 
@@ -24,3 +27,10 @@ def load(name: str) -> str | dict:
     if not CORPUS.is_dir():
         raise SystemExit(f"no corpus at {CORPUS}; set CORPUS_DIR")
     return read_input((CORPUS / name).read_bytes())
+
+
+def passages(name: str) -> list[Passage]:
+    """A conversation as its pages would say it."""
+    body = load(name)
+    adapter = adapter_for(detect_api(body))
+    return write_script(enumerate(map(adapter.read, adapter.history(body)), 1)).passages

@@ -1,6 +1,6 @@
 """Says repeated things once. Every fold leaves a note from which the text can be restored.
 
-    [to 180]            the numbering of this line runs on to 180; only every fifth is shown
+    [to 180]            the numbering of this line runs on to 180; only some numbers are shown
     "                   the path before the line number is the previous line's
     [12 lines: §3 #7]   twelve lines, the same as those from the anchor §3 in passage #7
     [9 more alike]      the previous line, nine more times
@@ -34,8 +34,9 @@ class _Repeat:
 
 
 def fold(lines: Lines) -> None:
-    implied = _fold_gutters(lines)
-    repeats = _find_repeats(lines, implied)
+    numbers = _fold_gutters(lines)
+    repeats = _find_repeats(lines, implied=(numbers > 0) | (lines.gutter_lengths == 0))
+    _show_numbers(lines, numbers, repeats)
     copies = [repeat for repeat in repeats if repeat.source != repeat.start - 1]
     anchors = dict(zip(sorted({repeat.source for repeat in copies}), count(1)))
     for line, anchor in anchors.items():
@@ -47,41 +48,53 @@ def fold(lines: Lines) -> None:
         else:
             name = lines.names[bisect_right(lines.first_lines, repeat.source) - 1]
             note = f"[{hidden} lines: §{anchors[repeat.source]} {name}".rstrip() + "]"
-        lines.openers[start:stop] = lines.gutters[start:stop] = [""] * hidden
-        lines.bodies[start:stop] = [""] * hidden
-        lines.openers[start] = "\n" + as_note(note)
+        opener = "\n" + lines.gutters[start] + as_note(note)
+        for column in lines.openers, lines.gutters, lines.bodies:
+            column[start:stop] = [""] * hidden
+        lines.openers[start] = opener
 
 
-def _fold_gutters(lines: Lines) -> NDArray[np.bool_]:
-    """Drops predictable line numbers and paths. Says which lines then need no gutter at all."""
+def _fold_gutters(lines: Lines) -> NDArray[np.int64]:
+    """Drops predictable line numbers and paths. Gives each dropped number, and 0 elsewhere."""
     gutters = lines.gutters
-    paths, numbers, successors, short_forms = {"": ""}, {"": 0}, {"": "\n"}, {"": ""}
+    paths, numbers, successors = {"": ""}, {"": 0}, {"": "\n"}
     for gutter in set(gutters) - {""}:
         path, colon, digits = gutter[:-1].rpartition(":")
-        path, separator = path + colon, gutter[-1]
-        paths[gutter], numbers[gutter] = path, (number := int(digits))
-        successors[gutter] = f"{path}{number + 1:{len(digits)}}{separator}"
-        short_forms[gutter] = "" if number % NUMBER_EVERY else as_note(f"{number}:")
+        paths[gutter] = path = path + colon
+        numbers[gutter] = number = int(digits)
+        successors[gutter] = path + str(number + 1).rjust(len(digits)) + gutter[-1]
     follows = np.zeros(len(gutters) + 1, np.bool_)
     follows[1:-1] = list(map(eq, map(successors.__getitem__, gutters), gutters[1:]))
     follows[lines.first_lines] = False
-    implied: NDArray[np.bool_] = lines.gutter_lengths == 0
     folded = gutters.copy()
     if any(paths.values()):
         passage_starts = set(lines.first_lines)
-        for line in np.flatnonzero(lines.gutter_lengths > 6).tolist():
+        for line in np.flatnonzero((lines.gutter_lengths > 6) & ~follows[:-1]).tolist():
             path = paths[gutters[line]]
             if path and line not in passage_starts and path == paths[gutters[line - 1]]:
                 folded[line] = _DITTO + gutters[line][len(path) :]
+    dropped = np.zeros(len(gutters), np.int64)
     edges = np.flatnonzero(follows[1:] != follows[:-1]).tolist()
     for first, last in zip(edges[::2], edges[1::2], strict=True):
-        if last - first + 1 >= _MIN_NUMBERED_LINES:
-            rest = slice(first + 1, last + 1)
-            folded[first] = as_note(f"[to {numbers[gutters[last]]}]") + folded[first]
-            folded[rest] = map(short_forms.__getitem__, gutters[rest])
-            implied[rest] = True
+        last_number = numbers[gutters[last]]
+        if last - first + 1 >= _MIN_NUMBERED_LINES or paths[gutters[first]]:
+            folded[first] = as_note(f"[to {last_number}]") + folded[first]
+            folded[first + 1 : last + 1] = [""] * (last - first)
+            dropped[first + 1 : last + 1] = np.arange(numbers[gutters[first]], last_number) + 1
     lines.gutters = folded
-    return implied
+    return dropped
+
+
+def _show_numbers(lines: Lines, numbers: NDArray[np.int64], repeats: list[_Repeat]) -> None:
+    """Readers miscount across blank lines and references, so numbers come back after those."""
+    is_blank = lines.body_lengths == 0
+    shown = np.append((numbers % NUMBER_EVERY == 0) | np.roll(is_blank, 1), False)
+    shown[:-1] &= ~is_blank
+    for repeat in repeats:
+        shown[repeat.start : repeat.stop] = False
+        shown[repeat.start] = shown[repeat.stop] = True
+    for line in np.flatnonzero(shown[:-1] & (numbers > 0)).tolist():
+        lines.gutters[line] = as_note(f"{numbers[line]}:")
 
 
 def _find_repeats(lines: Lines, implied: NDArray[np.bool_]) -> list[_Repeat]:
