@@ -112,7 +112,8 @@ def questions_about(passages: list[Passage], random: Random) -> Iterator[tuple[s
     def some(candidates: list) -> list:
         return random.sample(candidates, min(PER_KIND, len(candidates)))
 
-    for line in some([line for line in usable if not line.is_hidden]):
+    wordy = [line for line in usable if len(WORD.findall(line.quoted)) >= 3]
+    for line in some([line for line in wordy if not line.is_hidden]):
         word = max(WORD.findall(line.quoted), key=len)
         gapped = line.quoted.replace(word, "▒▒▒")
         yield "missing word", f"In {line.passage}, what is ▒▒▒ in the line «{gapped}»?", word

@@ -72,7 +72,7 @@ def promote_identifiers(cells: Cells) -> None:
     values = np.concatenate([[0], np.cumsum(~is_joined)])
 
     def any_in_value(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return np.bincount(values, flags)[values] > 0
+        return np.bincount(values, flags).astype(np.bool_).take(values)
 
     roles = np.select(
         [any_in_value(is_long & is_random & ~is_hex), any_in_value(is_long & is_hex) & is_hex],

@@ -10,7 +10,7 @@ _BASICS = (
 _FOLDS = (
     "Repeats are drawn once. [12 lines: §3 #7] stands for the 12 lines that start at the anchor "
     "[§3], earlier in #7. [9 more alike] repeats the previous line 9 more times. ===×80 is 80 in "
-    "all. [to 180] says that lines are numbered from here to 180, with only every fifth number "
+    "all. [to 180] says that lines are numbered from here to 180, with only some numbers "
     "shown. \" before a line number repeats the previous line's path."
 )
 _COPIES = "Each row is drawn twice; the one on blue is the copy."

@@ -45,7 +45,8 @@ class Style:
             spec = {"row_px": row_px, "descent_px": row_px // 4, "body": body}
             spec |= {"cjk_px": row_px - 2, "cell_px": cell_px}
         faces = {role: Face(**spec.get(role, spec["body"])) for role in _ROLES}
-        return Type(**(spec | faces))
+        spec |= faces
+        return Type(**spec)
 
 
 STYLES: Mapping[str, Style] = {

@@ -59,6 +59,9 @@ def _unfold(text, mark, anchors):
         return None
 
     for line in text.split("\n"):
+        if shown := re.match(note("N:"), line):
+            assert next_gutter()[:-1].endswith(plain(shown[1]))
+            line = line[shown.end() :]
         if match := re.fullmatch(note("[N more alike]"), line):
             copies = bodies[-1:] * int(plain(match[1]))
         elif match := re.fullmatch(note("[N lines: §N*]"), line):
@@ -72,11 +75,7 @@ def _unfold(text, mark, anchors):
             if gutter is None:
                 last_number = 0
             if not copies:
-                if gutter is not None:
-                    if shown := re.match(note("N:"), body):
-                        assert gutter[:-1].endswith(plain(shown[1]))
-                        body = body[shown.end() :]
-                else:
+                if gutter is None:
                     if run := re.match(note("[to N]"), body):
                         last_number, body = int(plain(run[1])), body[run.end() :]
                     if body.startswith(note('"')):
