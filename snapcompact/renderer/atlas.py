@@ -85,9 +85,9 @@ class Atlas:
             face = self.type.body
             if role == HEX:
                 face = self.type.hex
-            elif role in (EXACT, MARK) or (role == NOTE and char.isdigit()):
+            elif role == EXACT or (role in (MARK, NOTE) and char.isdigit()):
                 face = self.type.exact
-            elif role is None and char in string.punctuation:
+            elif role == MARK or (role is None and char in string.punctuation):
                 face = self.type.signs
             glyph = rasterise(face, char)
             # Ordinary rows keep their height, and letters their baseline.

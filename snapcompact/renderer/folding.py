@@ -22,7 +22,7 @@ from snapcompact.renderer.lines import Lines
 
 NUMBER_EVERY = 5
 _MIN_NUMBERED_LINES = 6
-_MIN_HIDDEN_CHARS = 120  # Less saves too little to be worth sending the reader elsewhere.
+_MIN_HIDDEN_CHARS = 90  # Less saves too little to be worth sending the reader elsewhere.
 _DITTO = as_note('"')
 
 
