@@ -10,6 +10,8 @@ from snapcompact.errors import CannotCompactError
 from snapcompact.formats import Json
 from snapcompact.renderer import Layout
 
+Fate = Literal["kept", "drawn", "omitted"]
+
 
 @dataclass(frozen=True)
 class Omission:
@@ -25,7 +27,7 @@ class Omission:
 class TurnReport:
     turn: int  # counted from 1 in the conversation as it was before any compaction
     role: str
-    fate: Literal["kept", "drawn", "omitted"]
+    fate: Fate
     pages: list[int]  # as numbered in the archive
     tokens: int  # as text
     why: str = ""
@@ -94,10 +96,14 @@ class Page:
 class Rendering:
     pages: list[Page]
     report: Report
-    layout: Layout = field(repr=False)
+    lay_out: Callable[[], Layout] = field(repr=False)
     write_blocks: Callable[[], list[Json]] = field(repr=False)
     archive: str | None = None
     recall_tool: Json | None = None
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.lay_out()
 
     @cached_property
     def blocks(self) -> list[Json]:

@@ -9,6 +9,9 @@ WINDOW_SHARE = 0.8
 # The default tail: this many tokens, but at most this share of the room.
 TAIL_TOKENS = 8000
 TAIL_SHARE = 0.15
+# A tail is shortened to this share of the room; to the second if the caller gave its size.
+MAX_TAIL_SHARE = 0.5
+MAX_GIVEN_TAIL_SHARE = 0.9
 # A first compaction without a budget keeps at most this share of the history.
 FIRST_TAIL_SHARE = 0.25
 
@@ -22,16 +25,18 @@ VOLUME_TOKENS = 60_000
 # Turns between two that must stay in place are not worth a volume below this size.
 MIN_VOLUME_TOKENS = 1500
 
-# A result in the tail is drawn in place above this size, or above this share of a crowded room.
+# A result in the tail is drawn in place above this size, or above this share of the room.
 HUGE_RESULT_TOKENS = 25_000
-HUGE_RESULT_SHARE = 0.25
+HUGE_RESULT_SHARE = 0.5
 
 # The share of the room that one volume's screenshots and documents may take.
 ATTACHMENT_SHARE = 0.25
 # A volume's digest may take this share of its pages' tokens.
 DIGEST_SHARE = 0.08
-# Past this share of the room, the text blocks of pageless volumes keep only the user's words.
+# Past this share of the space, the text blocks of pageless volumes keep only the user's words.
+# Past the second, the oldest of those words go too.
 NOTES_SHARE = 0.2
+WORDS_ABOVE = 0.9
 
 # Left free for the caller's next screenshots: a fifth of the images, up to five, and some bytes.
 SPARE_IMAGES = 5

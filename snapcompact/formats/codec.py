@@ -59,6 +59,15 @@ def plain(value: Any) -> Any:
     return value
 
 
+def as_body(request: Any) -> Json:
+    body = request if isinstance(request, dict) else plain(request)
+    if not isinstance(body, dict):
+        raise InvalidInputError(
+            "the request must be a JSON object: a vendor's request body", field="request"
+        )
+    return body
+
+
 def _parse(data: bytes | str) -> Any:
     # orjson refuses lone surrogates and a BOM, and rounds integers past 64 bits.
     encoded = data.encode(errors="surrogatepass") if isinstance(data, str) else data

@@ -52,6 +52,15 @@ def detect_api(body: Json, *, prefer: Api | None = None) -> Api:
     return "anthropic" if is_claude else "openai-chat"
 
 
+def detect_call_api(tool_call: Any) -> Api:
+    kind = _get(tool_call, "type")
+    if kind == "tool_use":
+        return "anthropic"
+    if kind == "function_call":
+        return "openai-responses"
+    return "openai-chat" if _get(tool_call, "function") else "gemini"
+
+
 def _by_messages(messages: list[Any]) -> Api | None:
     if messages and _get(messages[0], "role") == "system":
         return "openai-chat"

@@ -28,7 +28,7 @@ class Gemini(Adapter):
     api = "gemini"
     history_key = "contents"
     content_key = "parts"
-    preamble_keys = ("systemInstruction", "system_instruction", "tools")
+    preamble_keys = ("systemInstruction", "system_instruction", "tools", "config")
 
     def history(self, body: Json) -> list[Any]:
         contents = body.get("contents")

@@ -77,6 +77,12 @@ class Turn:
     stay: Stay | None = None
 
     @property
+    def speaker(self) -> Role:
+        """The role, but "tool" for a user message that only brings results."""
+        is_only_results = self.results and not any(isinstance(p, Prose) for p in self.parts)
+        return "tool" if self.role == "user" and is_only_results else self.role
+
+    @property
     def results(self) -> list[Result]:
         return [part for part in self.parts if isinstance(part, Result)]
 

@@ -1,0 +1,142 @@
+"""The caller's options resolved against a model: what to draw for, and within which limits."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from snapcompact.compaction import tuning
+from snapcompact.compaction.cost import Cost
+from snapcompact.compaction.memo import key_of
+from snapcompact.compaction.options import Options
+from snapcompact.compaction.report import Report
+from snapcompact.errors import CannotCompactError, InvalidInputError
+from snapcompact.formats import Adapter, Json, adapter_for, detect_api
+from snapcompact.models import Profile, profile_for
+from snapcompact.renderer import Look, Sheet
+
+_BLOCK_BYTES = 160
+
+
+@dataclass(frozen=True)
+class Target:
+    options: Options
+    profile: Profile
+    adapter: Adapter
+    look: Look
+    sheet: Sheet
+    limits: Cost
+    max_pages: int | None
+
+    @classmethod
+    def resolve(
+        cls,
+        options: Options,
+        source: str | Json,
+        *,
+        models_file: Path | None,
+        max_pages: int | None,
+    ) -> "Target":
+        body = None if isinstance(source, str) else source
+        model = options.model or (body or {}).get("model")
+        if model is not None and not isinstance(model, str):
+            raise InvalidInputError("`model` must be a string", field="model")
+        profile = profile_for(model, route=options.route, models_file=models_file)
+        api = options.api or profile.default_api
+        if body is not None and not options.api:
+            api = detect_api(body, prefer=api)
+        look = Look(
+            options.style or profile.style, options.ink or profile.ink, options.repeat, options.fold
+        )
+        sheet = Sheet(
+            profile.page_width_px,
+            profile.page_height_px,
+            profile.patch_px,
+            profile.min_page_height_px,
+        )
+        limits = Cost(
+            min(options.budget_tokens or profile.window_tokens, profile.window_tokens),
+            profile.max_images if options.max_images is None else options.max_images,
+            options.max_request_bytes or profile.max_request_bytes,
+        )
+        return cls(options, profile, adapter_for(api), look, sheet, limits, max_pages)
+
+    @cached_property
+    def key(self) -> str:
+        """Covers everything that a memoised cost depends on."""
+        return key_of(repr((self.profile, self.adapter.api)))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Pages drawn under another fingerprint may be resized or too small for this model."""
+        look, sheet = self.look, self.sheet
+        drawn_for = (
+            (look.style, look.ink, look.repeat, look.fold),
+            (sheet.width_px, sheet.height_px, sheet.patch_px),
+            (self.profile.vision, self.detail),
+        )
+        return key_of(repr(drawn_for))[:4]
+
+    @property
+    def detail(self) -> str | None:
+        is_gemini = self.adapter.api == "gemini"
+        return self.profile.media_resolution if is_gemini else self.profile.detail
+
+    def ceiling(self, request: Cost) -> Cost:
+        """The limits that hold for this request."""
+        many = self.profile.many_images_over
+        if request.oversized and many is not None and many < self.limits.images:
+            return replace(self.limits, images=many)
+        return self.limits
+
+    def aim(self, request: Cost) -> Cost:
+        """The limits less the headroom that a rewritten request leaves."""
+        limits = self.ceiling(request)
+        return Cost(
+            int(limits.tokens * (1 if self.options.budget_tokens else tuning.WINDOW_SHARE)),
+            limits.images - min(tuning.SPARE_IMAGES, limits.images // 5),
+            int(limits.bytes * (1 - tuning.SPARE_BYTES_SHARE)),
+        )
+
+    def page_cost(self, size_px: tuple[int, int], png_bytes: int) -> Cost:
+        tokens = self.profile.image_tokens(*size_px) + self.profile.image_overhead_tokens
+        return Cost(tokens, 1, png_bytes * 4 // 3 + _BLOCK_BYTES)
+
+    def text_cost(self, text: str) -> Cost:
+        """Of a text block that we write."""
+        escapes = text.count("\n") + text.count('"') + text.count("\\")
+        size = len(text.encode(errors="backslashreplace")) + escapes + _BLOCK_BYTES
+        return Cost(self.profile.text_tokens(text), 0, size)
+
+    def image_block(self, png: bytes) -> Json:
+        if len(png) * 4 // 3 > self.profile.max_image_bytes:
+            raise CannotCompactError(
+                f"a page is over the model's {self.profile.max_image_bytes} bytes per image; "
+                "use black ink or a profile with smaller pages",
+                field="ink",
+            )
+        return self.adapter.image_block(png, self.detail)
+
+    def require_vision(self) -> None:
+        if not self.profile.vision:
+            raise CannotCompactError(
+                f"{self.profile.name} takes no images, so nothing can be drawn for it; "
+                "use a vision model",
+                field="model",
+            )
+
+    def report(self, *, applied: bool, reason: str, before: int, after: int) -> Report:
+        unknown = (
+            f"{self.profile.name} is not a known model, so pages use large type and low limits; "
+            "describe it in a models file"
+        )
+        return Report(
+            applied=applied,
+            reason=reason,
+            model=self.profile.name,
+            api=self.adapter.api,
+            style=self.look.style,
+            tokens_before=before,
+            tokens_after=after,
+            dry_run=self.options.dry_run,
+            warnings=[] if self.profile.known else [unknown],
+        )

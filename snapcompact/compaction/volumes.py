@@ -1,0 +1,131 @@
+"""A volume: pages, carried attachments, and the note that closes them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from snapcompact.compaction.cost import Cost, total
+from snapcompact.compaction.drafts import Drafter
+from snapcompact.compaction.entries import Entry, Picture, carried
+from snapcompact.compaction.notes import Note, Quote, Speaker
+from snapcompact.compaction.script import reads_better_as_text
+from snapcompact.compaction.target import Target
+from snapcompact.formats.transcript import Prose
+
+
+@dataclass(frozen=True)
+class Volume:
+    note: Note
+    text: str
+    text_cost: Cost
+    pages: tuple[Picture, ...] = ()
+    attachments: tuple[Picture, ...] = ()
+
+    @property
+    def pictures(self) -> tuple[Picture, ...]:
+        """In the order in which they are given up."""
+        return self.attachments + self.pages
+
+    @property
+    def cost(self) -> Cost:
+        return self.text_cost + total(picture.cost for picture in self.pictures)
+
+    def rewritten(self, target: Target, note: Note) -> "Volume":
+        """With another note, and the newest pictures that this note lists."""
+        if note == self.note:
+            return self
+        pages = self.pages[len(self.pages) - note.pages_shown :]
+        attachments = self.attachments[len(self.attachments) - len(note.attached) :]
+        return volume_of(target, note, pages, attachments)
+
+    def without_pictures(self, target: Target, count: int) -> "Volume":
+        note = self.note
+        return self.rewritten(
+            target,
+            replace(
+                note,
+                attached=note.attached[count:],
+                detached=note.detached + note.attached[:count],
+                pages_shown=min(note.pages_shown, len(self.pictures) - count),
+            ),
+        )
+
+
+def volume_of(
+    target: Target, note: Note, pages: Sequence[Picture] = (), attachments: Sequence[Picture] = ()
+) -> Volume:
+    text = note.write()
+    return Volume(note, text, target.text_cost(text), tuple(pages), tuple(attachments))
+
+
+def seal(
+    drafter: Drafter,
+    entries: Sequence[Entry],
+    *,
+    after: Note | None,
+    whole_turns: Collection[int],
+    attachment_space: Cost | None,
+    floating: Sequence[int] = (),
+    retired: Sequence[str] = (),
+    api: str | None = None,
+) -> Volume:
+    """Without an `attachment_space`, every attachment that can be carried is."""
+    target = drafter.target
+    sources = [entry.source for entry in entries]
+    draft, pages = drafter.draft(
+        sources,
+        api=api,
+        floating=floating,
+        parents=[after.archive_id] if after else [],
+        retired=[*retired, *(record_id for entry in entries for record_id in entry.inlay_ids)],
+        first_page=after.last_page + 1 if after else 1,
+    )
+    as_text = set(draft.record.undrawn.get("prose", ()))
+    attached, detached = _carry(target, sources, attachment_space)
+    note = Note(
+        archive_id=draft.record.id,
+        fingerprint=target.fingerprint,
+        first_turn=entries[0].number,
+        last_turn=entries[-1].number,
+        last_page=draft.record.first_page + len(pages) - 1,
+        pages_shown=len(pages),
+        attached=tuple(number for number, _ in attached),
+        detached=detached,
+        kept=tuple(floating),
+        digest=draft.digest,
+        quotes=tuple(quotes_of(sources, as_text)),
+    ).shortened({*whole_turns, *as_text})
+    return volume_of(target, note, pages, [picture for _, picture in attached])
+
+
+def quotes_of(entries: Sequence[Entry], as_text: Collection[int] = ()) -> list[Quote]:
+    """All that the user said, and what the model said in turns that pages cannot show."""
+    quotes = []
+    for entry in entries:
+        role = entry.turn.role
+        if role != "user" and not (role == "assistant" and entry.number in as_text):
+            continue
+        speaker: Speaker = "user" if entry.is_prompt else "user, with results"
+        for part in entry.turn.parts:
+            if not isinstance(part, Prose) or not part.text.strip():
+                continue
+            if role == "user":
+                quotes.append(Quote(entry.number, speaker, part.text))
+            elif reads_better_as_text(part.text):
+                quotes.append(Quote(entry.number, "assistant", part.text))
+    return quotes
+
+
+def _carry(
+    target: Target, entries: Sequence[Entry], space: Cost | None
+) -> tuple[list[tuple[int, Picture]], tuple[int, ...]]:
+    """The newest attachments that fit, and the turns of the others."""
+    attached, detached, used = [], [], Cost()
+    for entry in reversed(entries):
+        for attachment in reversed(entry.turn.attachments if entry.turn.role != "system" else []):
+            picture = carried(target, attachment) if attachment.block else None
+            if picture and (space is None or (used + picture.cost).fits(space)):
+                attached.append((entry.number, picture))
+                used += picture.cost
+            else:
+                detached.append(entry.number)
+    return attached[::-1], tuple(detached[::-1])
