@@ -193,7 +193,3 @@ def _warn_missing(tasks: Sequence[Task], answers: Mapping[str, str]) -> None:
         complain(
             f"{counted(count, 'question')} got no answer: scored as abstained", level="warning"
         )
-
-
-def with_interval(share: float, interval: Sequence[float]) -> str:
-    return f"{share:.1%} ({100 * interval[0]:.1f}-{100 * interval[1]:.1f})"

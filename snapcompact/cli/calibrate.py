@@ -147,9 +147,8 @@ def _report(model: str, scores: "Sequence[Score]", out: Path, **more: Any) -> No
     from snapcompact.calibration.results import OVERRIDE_FILE, write_results
 
     def share(count: int, total: int) -> str:
-        return (
-            f"{count}/{total} {asking.with_interval(count / total, scoring.wilson(count, total))}"
-        )
+        low, high = scoring.wilson(count, total)
+        return f"{count}/{total} {count / (total or 1):.1%} ({100 * low:.1f}-{100 * high:.1f})"
 
     write_results(out, model, scores, **more)
     print_table(
