@@ -1,0 +1,54 @@
+"""Arguments and options that several commands take, and the reading of their file."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from snapcompact.apis import Api
+from snapcompact.errors import InvalidInputError, TooLargeError
+
+if TYPE_CHECKING:
+    from snapcompact.settings import Settings
+
+File = Annotated[
+    Path, typer.Argument(help="A text, a request body or an agent's log; - reads standard input.")
+]
+Model = Annotated[str | None, typer.Option(help="Default: the file's own, else claude-fable-5.")]
+ApiName = Annotated[Api | None, typer.Option(help="Default: by the body, else the model's own.")]
+Style = Annotated[
+    str | None, typer.Option(help="dense, compact, clear, large, 8x13... Default: the model's.")
+]
+Ink = Annotated[
+    Literal["sentence", "black"] | None,
+    typer.Option(help="A colour for each sentence, or black. Default: the model's."),
+]
+Repeat = Annotated[bool, typer.Option("--repeat", help="Draw each row twice.")]
+Fold = Annotated[bool, typer.Option(help="Draw repeated output once and refer to it.")]
+KeepRecent = Annotated[
+    int | None, typer.Option(min=0, help="Tokens of the newest history that stay as they are.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def read_file(file: Path, settings: "Settings", *, strict_json: bool) -> str | dict[str, Any]:
+    from snapcompact.formats.files import read_input
+
+    is_stdin = str(file) == "-"
+    name = "standard input" if is_stdin else str(file)
+    try:
+        with nullcontext(sys.stdin.buffer) if is_stdin else file.open("rb") as stream:
+            data = stream.read(settings.max_body_bytes + 1)
+    except OSError as error:
+        raise InvalidInputError(f"cannot read {name}: {error.strerror}; check the path") from None
+    if len(data) > settings.max_body_bytes:
+        raise TooLargeError(
+            f"{name} is too large, over {settings.max_body_bytes:,} bytes; "
+            "split it or raise SNAPCOMPACT_MAX_BODY_BYTES"
+        )
+    try:
+        return read_input(data, strict_json=strict_json)
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{name}: {error}") from None

@@ -1,0 +1,50 @@
+"""`snapcompact models`"""
+
+from textwrap import fill
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from snapcompact.cli import inputs
+from snapcompact.cli.terminal import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from snapcompact.models import Profile
+
+_HEADINGS = ["Model", "Style", "Page (px)", "Page tokens", "Images", "Window"]
+
+
+def models(
+    name: Annotated[str | None, typer.Argument(help="Show all that is known of one model.")] = None,
+    as_json: inputs.AsJson = False,
+) -> None:
+    """List the model profiles: page size, price in tokens, limits and default style."""
+    from snapcompact.models import all_profiles, profile_for
+    from snapcompact.settings import Settings
+
+    models_file = Settings.from_env().models_file
+    if name is None:
+        profiles = all_profiles(models_file=models_file)
+        if as_json:
+            print_json({"models": [profile.to_dict() for profile in profiles]})
+        else:
+            print_table(_HEADINGS, map(_row, profiles))
+            say("\nA row covers its relatives too: `snapcompact models NAME` looks any model up.")
+    elif as_json:
+        print_json(profile_for(name, models_file=models_file).to_dict())
+    else:
+        for key, value in profile_for(name, models_file=models_file).to_dict().items():
+            say(fill(f"{key:24}{'-' if value is None else value}", 100, subsequent_indent=" " * 24))
+
+
+def _row(profile: "Profile") -> list[str]:
+    size_px = profile.page_width_px, profile.page_height_px
+    pages = [
+        profile.style,
+        "{}x{}".format(*size_px),
+        f"{profile.image_tokens(*size_px):,}",
+        f"{profile.max_images:,}",
+    ]
+    name = profile.name if profile.known else f"{profile.name} (fallback)"
+    shown = pages if profile.vision else ["text only", "-", "-", "-"]
+    return [name, *shown, f"{profile.window_tokens:,}"]
