@@ -113,8 +113,9 @@ def questions_about(passages: list[Passage], random: Random) -> Iterator[tuple[s
         return random.sample(candidates, min(PER_KIND, len(candidates)))
 
     wordy = [line for line in usable if len(WORD.findall(line.quoted)) >= 3]
-    for line in some([line for line in wordy if not line.is_hidden]):
-        word = max(WORD.findall(line.quoted), key=len)
+    texts = {passage.name: passage.text for passage in passages}
+    gaps = [(line, max(WORD.findall(line.quoted), key=len)) for line in wordy if not line.is_hidden]
+    for line, word in some([gap for gap in gaps if _has_one_filling(*gap, texts)]):
         gapped = line.quoted.replace(word, "▒▒▒")
         yield "missing word", f"In {line.passage}, what is ▒▒▒ in the line «{gapped}»?", word
     for line in some([line for line in usable if line.number]):
@@ -140,12 +141,16 @@ def questions_about(passages: list[Passage], random: Random) -> Iterator[tuple[s
 
     # Searching for the line cannot answer these: it is drawn elsewhere, whatever the answer.
     hidden = [line for line in usable if line.is_hidden]
-    texts = {passage.name: passage.text for passage in passages}
     for line in some(hidden):
         lacking = sorted({h.passage for h in hidden if line.quoted not in texts[h.passage]})
         name = random.choice(lacking) if lacking and random.random() < 0.4 else line.passage
         question = f"Does {name} include the line «{line.quoted}»: yes or no?"
         yield "contains, folded", question, "yes" if name == line.passage else "no"
+
+
+def _has_one_filling(line: Line, word: str, texts: dict[str, str]) -> bool:
+    pattern = r"\b" * line.quoted.startswith(word) + re.escape(line.quoted).replace(word, r"\w+")
+    return len(re.findall(pattern, texts[line.passage])) == 1
 
 
 def as_text(passages: list[Passage]) -> str:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from snapcompact.fonts import INK_LEVELS, Face, Glyph, has_glyph, rasterise
 from snapcompact.renderer.cells import (
     EXACT,
-    HEX,
     LINE_BREAK_SIGN,
     MARK,
     NEWLINE,
@@ -73,7 +72,7 @@ class Atlas:
         inked = [_inked(levels.T, role, hue) for hue in range(self.hue_count)]
         self.columns[start:stop, -height_px:] = np.concatenate(inked)
         self._columns_used = stop
-        is_ordinary = role not in (HEX, RANDOM) and self.hue_count == self.type.cell_px == 1
+        is_ordinary = role != RANDOM and self.hue_count == self.type.cell_px == 1
         png_bytes = min(_estimated_png_bytes(levels, char, is_ordinary), 255)
         self.first_column[cell] = start
         self._metrics.view(METRICS)[cell] = (width_px, height_px, _breaks(cell), png_bytes)
@@ -83,9 +82,7 @@ class Atlas:
             return rasterise(self.type.random, char)
         if role is not None or char.isascii():
             face = self.type.body
-            if role == HEX:
-                face = self.type.hex
-            elif role == EXACT or (role in (MARK, NOTE) and char.isdigit()):
+            if role == EXACT or (role in (MARK, NOTE) and char.isdigit()):
                 face = self.type.exact
             elif role == MARK or (role is None and char in string.punctuation):
                 face = self.type.signs

@@ -14,8 +14,7 @@ EXACT = 0xE000  # Numbers and unusual words, which a reader cannot guess.
 MARK = 0xE100  # Who speaks.
 NOTE = 0xE200  # Escapes and folds.
 SPACING = 0xE300  # Counts of spaces and tabs.
-HEX = 0xE400  # Hashes and long numbers, where one wrong character ruins the value.
-RANDOM = 0xE500  # Other random strings, which have more look-alike characters still.
+RANDOM = 0xE400  # Hashes and random strings, where one wrong character ruins the value.
 _ROLE_SIZE = 0x100
 ROLES_END = RANDOM + _ROLE_SIZE
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from snapcompact.renderer.cells import EXACT, HEX, RANDOM, Cells
+from snapcompact.renderer.cells import EXACT, RANDOM, Cells
 
 LETTERS = string.ascii_letters
 # Words average under 4 bits a pair, and random letters over 8.
@@ -21,7 +21,8 @@ _DIGIT_BITS = 1000
 _SWITCH_BITS = 5
 _RANDOM_BITS = 10
 _RANDOM_BITS_PER_CHAR = 1.3
-_MIN_VALUE_CHARS = 6
+_MIN_RANDOM_CHARS = 6
+_MIN_HASH_CHARS = 7  # Six digits are mostly colours, too common to give each a taller row.
 _DIGITS = slice(ord("0"), ord("9") + 1)
 _JOINERS = np.isin(np.arange(128), [ord(char) for char in ".,:-_/+"])
 # The x is that of 0x.
@@ -65,18 +66,12 @@ def promote_identifiers(cells: Cells) -> None:
     ends = lengths.cumsum()
     members = np.repeat(stops - ends, lengths) + np.arange(ends[-1])
     randomness = np.add.reduceat(random.take(pairs[members]), ends - lengths)
-    is_long = word_lengths >= _MIN_VALUE_CHARS
-    is_hex = ~np.logical_or.reduceat(_NOT_HEX[padded[members + 1]], ends - lengths)
-    is_random = randomness >= np.maximum(_RANDOM_BITS, _RANDOM_BITS_PER_CHAR * word_lengths)
-
-    values = np.concatenate([[0], np.cumsum(~is_joined)])
-
-    def any_in_value(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return np.bincount(values, flags).astype(np.bool_).take(values)
-
-    roles = np.select(
-        [any_in_value(is_long & is_random & ~is_hex), any_in_value(is_long & is_hex) & is_hex],
-        [RANDOM, HEX],
-        EXACT,
+    is_random = np.where(
+        np.logical_or.reduceat(_NOT_HEX[padded[members + 1]], ends - lengths),
+        (word_lengths >= _MIN_RANDOM_CHARS)
+        & (randomness >= np.maximum(_RANDOM_BITS, _RANDOM_BITS_PER_CHAR * word_lengths)),
+        (word_lengths >= _MIN_HASH_CHARS) & (randomness != 0),  # Plain numbers score 0.
     )
+    values = np.concatenate([[0], np.cumsum(~is_joined)])
+    roles = np.where(np.bincount(values, is_random)[values], RANDOM, EXACT)
     cells[members] += np.repeat(roles.astype(np.uint32), lengths)

@@ -12,7 +12,7 @@ from snapcompact.fonts import Face
 Ink = Literal["sentence", "black"]
 
 _MONO_ADVANCE_EM = 0.62
-_ROLES = ("body", "signs", "exact", "hex", "random", "symbols")
+_ROLES = ("body", "signs", "exact", "random", "symbols")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,6 @@ class Type:
     body: Face
     signs: Face
     exact: Face
-    hex: Face
     random: Face
     symbols: Face
     cjk_px: int = 13

@@ -17,7 +17,7 @@ import snapcompact.fonts
 from snapcompact.errors import InvalidInputError, TooLargeError
 from snapcompact.renderer import STYLES, Look, Passage, Sheet, typeset
 from snapcompact.renderer.atlas import Atlas
-from snapcompact.renderer.cells import EXACT
+from snapcompact.renderer.cells import EXACT, RANDOM
 from snapcompact.renderer.inks import COPY_OFFSET, HUE_COUNT, sentence_hues
 from tests.support.unfold import restore
 
@@ -148,6 +148,14 @@ def test_unguessable_words_are_set_in_the_exact_face(word):
     assert "".join(chr(cell & 0xFF) for cell in cells if cell >= EXACT) == word
 
 
+@pytest.mark.parametrize(
+    "value", ["9fceb02", "1234567a", "kBWzFwW", "0x7ffe12", "123e4567-e89b-12d3-a456-426614174000"]
+)
+def test_hashes_get_the_largest_face(value):
+    cells = typeset([Passage(f"sha256 {value} 1234567")], Look("dense"), SHEET).cells
+    assert "".join(chr(cell - RANDOM) for cell in cells if cell >= RANDOM) == value
+
+
 def test_the_last_page_is_trimmed_but_not_below_the_minimum():
     assert decoded(draw("short")[0]).size == (560, 28)
     assert decoded(draw("short", sheet=Sheet(560, 280, 28, min_height_px=100))[0]).size == (
@@ -203,8 +211,8 @@ def test_the_size_estimate_errs_high(style, ink):
 
 @pytest.mark.parametrize("patch_px", [28, 32])
 @pytest.mark.parametrize("style", STYLES)
-def test_plain_text_and_hashes_keep_the_styles_row_height(style, patch_px):
-    text = f"{' '.join(ASCII)} 0123456789abcdefABCDEF-1_2/3,4"
+def test_plain_text_and_numbers_keep_the_styles_row_height(style, patch_px):
+    text = f"{' '.join(ASCII)} 0123456789-1_2/3,4 00ff7a sha256"
     sheet = Sheet(20 * patch_px, 20 * patch_px, patch_px)
     rows = typeset([Passage(text, "#1 [gj]")], Look(style), sheet).rows(0)
     assert {row.height_px for row in rows} == {STYLES[style].on_grid(patch_px).row_px}

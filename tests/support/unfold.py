@@ -2,7 +2,7 @@
 
 import re
 
-EXACT, MARK, NOTE, SPACING, HEX, RANDOM = range(0xE000, 0xE600, 0x100)
+EXACT, MARK, NOTE, SPACING, RANDOM = range(0xE000, 0xE500, 0x100)
 DIGITS = {role: f"[{chr(role + 48)}-{chr(role + 57)}]" for role in (NOTE, SPACING)}
 MARKS = re.compile(f"([{chr(MARK)}-{chr(MARK + 255)}]+)")
 
@@ -20,7 +20,7 @@ def note(pattern):
 def restore(layout):
     """Gives (mark, text) for each passage."""
     text = "".join(
-        chr(c & 0xFF if c & ~0xFF in (EXACT, HEX, RANDOM) else c) for c in layout.cells.tolist()
+        chr(c & 0xFF if c & ~0xFF in (EXACT, RANDOM) else c) for c in layout.cells.tolist()
     )
     pieces = MARKS.split(_expand_runs(text))
     passages = [("", pieces[0])] * bool(pieces[0]) + [
