@@ -14,13 +14,12 @@ import typer
 from matplotlib.figure import Figure
 from rapidfuzz.distance import Levenshtein
 
-from bench.launch import run_app
 from snapcompact.calibration.answers import abstains
 from snapcompact.calibration.results import write_json
 from snapcompact.calibration.scoring import wilson
 from snapcompact.calibration.trials import PageKey, Setup, Trial, sheet_for
 from snapcompact.calibration.vendors import total_usage
-from snapcompact.cli import asking
+from snapcompact.cli import asking, run_app
 from snapcompact.cli.terminal import print_table, say
 from snapcompact.models import Profile
 from snapcompact.renderer import Look

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from bench.launch import run_app
 from bench.squad import data as squad
 from bench.squad.metrics import summarise
 from bench.squad.report import report
@@ -15,7 +14,7 @@ from snapcompact.calibration.answers import read_key, read_text
 from snapcompact.calibration.reader import Prompt, run_all
 from snapcompact.calibration.trials import sheet_for
 from snapcompact.calibration.vendors import total_usage
-from snapcompact.cli import asking
+from snapcompact.cli import asking, run_app
 from snapcompact.cli.terminal import counted, progress, say
 from snapcompact.errors import InvalidInputError
 from snapcompact.models import Profile
