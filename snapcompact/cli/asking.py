@@ -40,7 +40,9 @@ Filler = Annotated[
 TasksOut = Annotated[Path, typer.Option("--out", help="The reader's folder.")]
 KeyOut = Annotated[Path, typer.Option("--key", help="Where the answers go, outside --out.")]
 ResultsOut = Annotated[Path, typer.Option("--out", help="The folder for results and the plot.")]
-KeysIn = Annotated[list[Path], typer.Option("--key", help="From `export`. Repeat it to pool.")]
+KeysIn = Annotated[
+    list[Path], typer.Option("--key", metavar="FILE", help="From `export`. Repeat it to pool.")
+]
 AnswersIn = Annotated[
     list[Path], typer.Argument(help="JSON files of id -> answer, or folders with answers.json.")
 ]

@@ -18,8 +18,12 @@ if TYPE_CHECKING:
 LADDER = "dense,compact,clear,large"
 RESULTS = Path("calibration")
 
-Styles = Annotated[list[str] | None, typer.Option("--style", help=f"Default: {LADDER}.")]
-Inks = Annotated[list[str] | None, typer.Option("--ink", help="black, sentence or both.")]
+Styles = Annotated[
+    list[str] | None, typer.Option("--style", metavar="NAMES", help=f"Default: {LADDER}.")
+]
+Inks = Annotated[
+    list[str] | None, typer.Option("--ink", metavar="NAMES", help="black, sentence or both.")
+]
 Repeat = Annotated[bool, typer.Option("--repeat", help="Draw each row twice.")]
 Fold = Annotated[bool, typer.Option(help="Draw repeated lines once.")]
 Pages = Annotated[int, typer.Option(min=1, max=100, help="Pages for each style and ink.")]
