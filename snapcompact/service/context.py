@@ -11,11 +11,12 @@ from starlette.requests import HTTPConnection
 from snapcompact.compaction import Compactor, Report
 from snapcompact.errors import StoreError
 from snapcompact.service.bodies import Bodies
-from snapcompact.service.events import Event, Usage, Via, write_event
+from snapcompact.service.events import Event, Via, write_event
 from snapcompact.service.logs import log
 from snapcompact.service.metrics import Metrics
 from snapcompact.service.workers import Workers
 from snapcompact.settings import Settings
+from snapcompact.sidecar.answers import Usage
 from snapcompact.store import Store, open_store, tenants_by_key
 
 T = TypeVar("T")

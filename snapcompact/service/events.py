@@ -8,19 +8,10 @@ from typing import Literal, Self
 from pydantic import TypeAdapter, ValidationError
 
 from snapcompact.compaction import Report
+from snapcompact.sidecar.answers import Usage
 from snapcompact.store import Store
 
 Via = Literal["compact", "proxy"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Usage:
-    """What the vendor billed. `input_tokens` is the part neither read from nor written to cache."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

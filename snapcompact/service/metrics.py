@@ -6,6 +6,7 @@ from dataclasses import asdict
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 
 from snapcompact.service.events import Event
+from snapcompact.sidecar.answers import Usage
 
 SECONDS_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120, 600)
 
@@ -39,8 +40,11 @@ class Metrics:
             self.estimated_tokens.labels(event.via, "before").inc(event.tokens_before)
             self.estimated_tokens.labels(event.via, "after").inc(event.tokens_after)
         if event.usage:
-            for kind, tokens in asdict(event.usage).items():
-                self.vendor_tokens.labels(kind.removesuffix("_tokens")).inc(max(tokens, 0))
+            self.count_usage(event.usage)
+
+    def count_usage(self, usage: Usage) -> None:
+        for kind, tokens in asdict(usage).items():
+            self.vendor_tokens.labels(kind.removesuffix("_tokens")).inc(max(tokens, 0))
 
     def exposition(self) -> bytes:
         if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from snapcompact.models.prices import price
-from snapcompact.service.events import Event, Usage
+from snapcompact.service.events import Event
+from snapcompact.sidecar.answers import Usage
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,8 +41,8 @@ COMMIT;
 class Database:
     """One lazy connection, used by one thread at a time."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, directory: Path | None) -> None:
+        self._directory = directory and directory.expanduser()
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
@@ -55,7 +55,7 @@ class Database:
             except (sqlite3.Error, OSError) as error:
                 cause = error.strerror if isinstance(error, OSError) else error
                 raise StoreError(
-                    f"cannot use the store in {self._path.parent}: {cause}; "
+                    f"cannot use the store in {self._directory or 'memory'}: {cause}; "
                     "free some space or set SNAPCOMPACT_DATA_DIR to another folder"
                 ) from error
 
@@ -78,12 +78,9 @@ class Database:
             self._connection = None
 
     def _connect(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # SQLite gives its side files the mode of this one.
-        with suppress(FileExistsError):
-            self._path.touch(mode=0o600, exist_ok=False)
+        path = _private_file(self._directory) if self._directory else ":memory:"
         db = sqlite3.connect(
-            self._path, timeout=LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+            path, timeout=LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             db.executescript(
@@ -96,6 +93,14 @@ class Database:
             db.close()
             raise
         return db
+
+
+def _private_file(directory: Path) -> Path:
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # SQLite gives its side files the mode of this one.
+    with suppress(FileExistsError):
+        (directory / FILE_NAME).touch(mode=0o600, exist_ok=False)
+    return directory / FILE_NAME
 
 
 def _create(db: sqlite3.Connection) -> None:
@@ -115,9 +120,11 @@ def _create(db: sqlite3.Connection) -> None:
 
 
 class SqliteStore(RecordStore):
-    def __init__(self, directory: Path, *, ttl_seconds: int, max_bytes: int) -> None:
+    """Without a directory it lives in memory until it is closed."""
+
+    def __init__(self, directory: Path | None, *, ttl_seconds: int, max_bytes: int) -> None:
         super().__init__(ttl_seconds=ttl_seconds, max_bytes=max_bytes)
-        self._database = Database(directory.expanduser() / FILE_NAME)
+        self._database = Database(directory)
 
     def get(self, kind: Kind, keys: Sequence[str]) -> list[bytes | None]:
         names = [self._name(kind, key) for key in keys]
