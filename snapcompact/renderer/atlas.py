@@ -18,7 +18,6 @@ from snapcompact.renderer.cells import (
     NEWLINE,
     NOTE,
     RANDOM,
-    SPACE,
     SPACING,
     TAB,
     TABS_SIGN,
@@ -29,7 +28,7 @@ from snapcompact.renderer.inks import MARK_RAMP, NOTE_RAMP
 from snapcompact.renderer.styles import Type
 
 # Where a row may end, relative to a cell.
-NO_BREAK, BREAK_BEFORE, BREAK_AFTER_SPACE, BREAK_AFTER_SIGN = range(4)
+NO_BREAK, BREAK_BEFORE, BREAK_AFTER_WORD, BREAK_AFTER_SIGN = range(4)
 
 METRICS = np.dtype([("width_px", "u1"), ("height_px", "u1"), ("breaks", "u1"), ("bytes", "u1")])
 _UNIFONT_PX = 16
@@ -150,8 +149,8 @@ def _estimated_png_bytes(levels: NDArray[np.uint8], char: str, is_ordinary: bool
 def _breaks(cell: int) -> int:
     if cell in (NEWLINE, TAB):
         return BREAK_BEFORE
-    if cell == SPACE:
-        return BREAK_AFTER_SPACE
     char = chr(cell)
+    if char in " (){}[]":
+        return BREAK_AFTER_WORD
     is_word = char == "_" or (char.isalnum() and unicodedata.east_asian_width(char) != "W")
     return NO_BREAK if is_word or role_of(cell) else BREAK_AFTER_SIGN

@@ -98,7 +98,7 @@ def _show_numbers(lines: Lines, numbers: NDArray[np.int64], repeats: list[_Repea
 
 
 def _find_repeats(lines: Lines, implied: NDArray[np.bool_]) -> list[_Repeat]:
-    """Greedy, like LZ77 over lines. A repeat's first and last lines stay, to show what it is."""
+    """Greedy, like LZ77 over lines. A repeat's first line stays, to show what it is."""
     bodies = lines.bodies
     first_seen: dict[tuple[str, str, str], int] = {}
     triples = zip(bodies, bodies[1:], bodies[2:], strict=False)
@@ -135,11 +135,10 @@ def _find_repeats(lines: Lines, implied: NDArray[np.bool_]) -> list[_Repeat]:
             ):
                 stop += 1
                 copied += 1
-            stop -= 1
         if chars_before[stop] - chars_before[start] >= _MIN_HIDDEN_CHARS:
             repeats.append(_Repeat(start, stop, source))
             can_copy[start:stop] = bytes(stop - start)
             resume = stop
         else:
-            resume = stop - 1
+            resume = stop - 2
     return repeats

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snapcompact.renderer.atlas import BREAK_AFTER_SIGN, BREAK_AFTER_SPACE, BREAK_BEFORE, Atlas
+from snapcompact.renderer.atlas import BREAK_AFTER_SIGN, BREAK_AFTER_WORD, BREAK_BEFORE, Atlas
 from snapcompact.renderer.cells import Cells
 from snapcompact.renderer.styles import Sheet
 
 _WINDOW_CELLS = 1 << 17
-# A row gives up at most this share of its cells to end at a space.
+# A row gives up at most this share of its cells to keep a path or a URL whole.
 _MAX_RAGGED_SHARE = 0.1
 
 
@@ -30,7 +30,7 @@ class Placed(NamedTuple):
 
 
 def break_rows(cells: Cells, atlas: Atlas, width_px: int) -> Iterator[Span]:
-    """Ends rows at whitespace, else at punctuation. Only a word longer than a row is split."""
+    """Ends rows at whitespace or a bracket, else at punctuation. Only overlong words are split."""
     offset = 0
     while offset < len(cells):
         metrics = atlas.measure(cells[offset : offset + _WINDOW_CELLS])
@@ -56,7 +56,7 @@ def break_rows(cells: Cells, atlas: Atlas, width_px: int) -> Iterator[Span]:
 
 def _row_end(breaks: bytes, start: int, limit: int) -> int:
     end = max(
-        breaks.rfind(BREAK_AFTER_SPACE, start, limit) + 1,
+        breaks.rfind(BREAK_AFTER_WORD, start, limit) + 1,
         breaks.rfind(BREAK_BEFORE, start, limit + 1),
     )
     if limit - end > (limit - start) * _MAX_RAGGED_SHARE:

@@ -58,7 +58,7 @@ def test_a_file_read_twice_is_drawn_once_whatever_its_line_numbers():
     numbered = "\n".join(f"{n:6}\t{line}" for n, line in enumerate(FILE, 101))
     page = shown("\n".join(FILE), numbered)
     assert page.count("step_20 ") == 1
-    assert "[38 lines: §1 #1]" in page and "[§1]" in page and "[to 140]" in page
+    assert "[39 lines: §1 #1]" in page and "[§1]" in page and "[to 140]" in page
     assert shown("\n".join(FILE), numbered, fold=False).count("step_20 ") == 2
 
 
