@@ -144,9 +144,9 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(answer, Raw):
             if self._released(hold):
                 request.answer = answer.body
-                self._begin(
-                    request, answer.status, {"content-length": len(answer.body)} | answer.headers
-                )
+                chunked = "transfer-encoding" in answer.headers
+                length = {} if chunked else {"content-length": len(answer.body)}
+                self._begin(request, answer.status, length | answer.headers)
                 self.wfile.write(b"" if self.command == "HEAD" else answer.body)
             return
         self._begin(

@@ -1,0 +1,210 @@
+"""Chooses the body to send: first the rewrite, and after a refusal the one that should pass."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from snapcompact.compaction import Options, Report
+from snapcompact.errors import CannotCompactError, InvalidInputError, SnapcompactError
+from snapcompact.formats import Json, adapter_for, dumps, loads
+from snapcompact.models import Profile, profile_for
+from snapcompact.settings import Settings
+from snapcompact.sidecar.endpoints import Endpoint
+from snapcompact.sidecar.fitting import Fitting, model_named_in
+from snapcompact.sidecar.fixes import Fix, Fixes, conversation_key, lowest
+from snapcompact.sidecar.refusals import Refusal
+from snapcompact.store import Store
+
+# The rest of the window is for the answer, which can be a third of a 200k one.
+DEFAULT_SHARE_OF_WINDOW = 0.6
+# A budget that cannot be met gives way in fixed steps, so that the prefix still holds from turn
+# to turn. The original would be larger than any of them.
+BUDGET_STEPS = (1, 1.2, 1.6, 2.5, 4)
+
+# Gemini's countTokens and its Google-login API nest the request.
+_ENVELOPE_KEYS = ("generateContentRequest", "generate_content_request", "request")
+
+
+class Compacted(Protocol):
+    @property
+    def request(self) -> Any: ...
+    @property
+    def archive(self) -> str | None: ...
+    @property
+    def report(self) -> Report: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    body: bytes | None = None  # None sends the caller's own bytes
+    report: Report | None = None
+    archive: str | None = None
+    error: Exception | None = None
+    conversation: str | None = None
+    fix: Fix = field(default_factory=Fix)
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    endpoint: Endpoint
+    body: bytes
+    document: Json
+    envelope: str | None
+    request: Json
+    history: list[Any]
+    model: str | None
+    conversation: str
+
+
+class Rewriter:
+    """Thread-safe. `first` and `second` block; `is_under_budget` takes microseconds."""
+
+    def __init__(
+        self,
+        compact: Callable[[Json, Options], Compacted],
+        *,
+        store: Store | None,
+        settings: Settings,
+        options: Options | None = None,
+    ) -> None:
+        self._compact = compact
+        self._options = options or Options()
+        self._budget_tokens = self._options.budget_tokens or settings.budget_tokens
+        self._models_file = settings.models_file
+        self._fixes = Fixes(store)
+        self._fitting = Fitting()
+
+    def is_under_budget(self, endpoint: Endpoint, body: bytes) -> bool:
+        """False means only that it takes `first` to tell."""
+        try:
+            budget = self._budget_tokens or self._default_budget(endpoint, body)
+        except SnapcompactError:
+            return False
+        return self._fitting.fits(body, budget, scope=(endpoint, budget))
+
+    def first(self, endpoint: Endpoint, body: bytes) -> Attempt:
+        parsed = self._parse(endpoint, body)
+        fix = self._fixes.recall(parsed.conversation)
+        attempt = self._attempt(parsed, fix)
+        if fix != Fix():
+            self._distrust(parsed)
+        elif attempt.report and not attempt.body and not attempt.error:
+            budget = self._budget(parsed)
+            spare_tokens = budget - attempt.report.tokens_before
+            self._fitting.note_spare(body, spare_tokens, scope=(endpoint, budget))
+        return attempt
+
+    def second(
+        self, endpoint: Endpoint, body: bytes, refused: Attempt, refusal: Refusal
+    ) -> Attempt | None:
+        """None if we have nothing better to send than what was refused."""
+        parsed = self._parse(endpoint, body)
+        fix = self._fixes.recall(parsed.conversation)
+        if refused.report is None and refused.body is None:
+            # The original went unmeasured. If the usual rewrite differs from it, that is the cure.
+            was_thought_to_fit = refused.error is None
+            refused = self._attempt(parsed, fix)
+            if refused.body:
+                if was_thought_to_fit:
+                    self._distrust(parsed)
+                return refused
+        if refused.error and not refused.report and refusal.cause != "stale_thinking":
+            return None
+        report = refused.report
+        fix = fix.tightened(
+            refusal,
+            tokens=report.tokens_after if report else self._budget(parsed),
+            pages=report.pages if report else 0,
+            size_bytes=len(refused.body or body),
+        )
+        if (
+            refusal.cause == "stale_thinking"
+            or self._profile(endpoint, parsed.model).binds_thinking
+        ):
+            fix = replace(fix, stale_thinking_before=len(parsed.history))
+        attempt = self._attempt(parsed, fix)
+        if attempt.body == refused.body:
+            return None
+        self._distrust(parsed)
+        if not fix.leave_alone:  # That one is kept only if it works.
+            self.keep_to(attempt)
+        return attempt
+
+    def keep_to(self, attempt: Attempt) -> None:
+        if attempt.conversation:
+            self._fixes.remember(attempt.conversation, attempt.fix)
+
+    def _attempt(self, parsed: _Parsed, fix: Fix) -> Attempt:
+        attempt = Attempt(conversation=parsed.conversation, fix=fix)
+        request = _without_stale_thinking(parsed, fix.stale_thinking_before)
+        budget = lowest(self._budget(parsed), fix.budget_tokens) or 1
+        for step in () if fix.leave_alone else BUDGET_STEPS:
+            try:
+                done = self._compact(request, self._options_for(parsed, fix, int(budget * step)))
+            except CannotCompactError as error:
+                attempt = replace(attempt, error=attempt.error or error)
+                continue
+            except Exception as error:  # Whatever it is, the call must go on.
+                attempt = replace(attempt, error=error)
+            else:
+                attempt = replace(attempt, report=done.report, archive=done.archive)
+                request = done.request if done.report.applied else request
+            break
+        if request is parsed.request:
+            return attempt
+        whole = parsed.document | {parsed.envelope: request} if parsed.envelope else request
+        return replace(attempt, body=dumps(whole))
+
+    def _distrust(self, parsed: _Parsed) -> None:
+        self._fitting.distrust(parsed.body, scope=(parsed.endpoint, self._budget(parsed)))
+
+    def _options_for(self, parsed: _Parsed, fix: Fix, budget_tokens: int) -> Options:
+        given = self._options
+        return replace(
+            given,
+            api=parsed.endpoint.api,
+            model=parsed.model,
+            route=given.route or parsed.endpoint.route,
+            budget_tokens=budget_tokens,
+            max_images=lowest(given.max_images, fix.max_images),
+            max_request_bytes=lowest(given.max_request_bytes, fix.max_request_bytes),
+        )
+
+    def _parse(self, endpoint: Endpoint, body: bytes) -> _Parsed:
+        document = loads(body)
+        if not isinstance(document, dict):
+            raise InvalidInputError("the request body is not a JSON object")
+        nested = (key for key in _ENVELOPE_KEYS if isinstance(document.get(key), dict))
+        envelope = next(nested, None) if endpoint.api == "gemini" else None
+        request = document[envelope] if envelope else document
+        history = adapter_for(endpoint.api).history(request)
+        model = (
+            self._options.model or endpoint.model or document.get("model") or request.get("model")
+        )
+        conversation = conversation_key(endpoint, model, history)
+        return _Parsed(endpoint, body, document, envelope, request, history, model, conversation)
+
+    def _budget(self, parsed: _Parsed) -> int:
+        return self._budget_tokens or self._share_of_window(parsed.endpoint, parsed.model)
+
+    def _default_budget(self, endpoint: Endpoint, body: bytes) -> int:
+        model = self._options.model or endpoint.model or model_named_in(body)
+        return self._share_of_window(endpoint, model)
+
+    def _share_of_window(self, endpoint: Endpoint, model: str | None) -> int:
+        return int(self._profile(endpoint, model).window_tokens * DEFAULT_SHARE_OF_WINDOW)
+
+    def _profile(self, endpoint: Endpoint, model: str | None) -> Profile:
+        route = self._options.route or endpoint.route
+        return profile_for(model or "unknown", route=route, models_file=self._models_file)
+
+
+def _without_stale_thinking(parsed: _Parsed, count: int) -> Json:
+    """Done apart from compaction, because the original needs it too when compaction fails."""
+    adapter, older = adapter_for(parsed.endpoint.api), parsed.history[:count]
+    stripped = [adapter.without_thinking(m) if adapter.read(m).has_thinking else m for m in older]
+    if stripped == older:
+        return parsed.request
+    return parsed.request | {
+        adapter.history_key: [*filter(None, stripped), *parsed.history[count:]]
+    }
