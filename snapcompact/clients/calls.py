@@ -64,7 +64,7 @@ class Call(Generic[T]):
                 f"HTTP {response.status_code} came from something else; check the URL"
             )
         problem = loads(response.content)
-        kind = _errors_by_title().get(problem["title"], ServiceError)
+        kind = _errors_by_title().get(problem["title"].lower(), ServiceError)
         raise kind(problem["detail"], field=problem.get("field"))
 
 
@@ -150,4 +150,4 @@ def _build(kind: type[T], fields: Json, **lists: type) -> T:
 @cache
 def _errors_by_title() -> dict[str, type[errors.SnapcompactError]]:
     kinds = (kind for kind in vars(errors).values() if isinstance(kind, type))
-    return {kind.title: kind for kind in kinds if issubclass(kind, errors.SnapcompactError)}
+    return {kind.title.lower(): kind for kind in kinds if issubclass(kind, errors.SnapcompactError)}

@@ -43,7 +43,8 @@ def problem_response(error: SnapcompactError) -> Response:
 
 def invalid_input(errors: Sequence[Any]) -> InvalidInputError:
     """The first of Pydantic's errors, without the input that they quote."""
-    field = str(errors[0]["loc"][-1])[:60] if errors[0]["loc"] else "body"
+    place = errors[0]["loc"] or ["body"]
+    field = str(place[-1] if place[0] in ("query", "path") else place[0])[:60]
     return InvalidInputError(f"{field}: {errors[0]['msg']}; see /openapi.json", field=field)
 
 

@@ -205,7 +205,7 @@ function pointAtRow(event) {
   const box = $("sheet").getBoundingClientRect();
   const { rows, height_px } = currentPage();
   const y = ((event.clientY - box.top) / box.height) * height_px;
-  showRow(rows.findIndex((row) => row.top_px <= y && y < row.top_px + row.height_px));
+  showRow(Math.max(rows.findLastIndex((row) => row.top_px <= y), 0));
 }
 
 function stepRow(event) {
