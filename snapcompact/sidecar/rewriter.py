@@ -136,7 +136,7 @@ class Rewriter:
 
     def _attempt(self, parsed: _Parsed, fix: Fix) -> Attempt:
         attempt = Attempt(conversation=parsed.conversation, fix=fix)
-        request = _without_stale_thinking(parsed, fix.stale_thinking_before)
+        request = parsed.request
         budget = lowest(self._budget(parsed), fix.budget_tokens) or 1
         for step in () if fix.leave_alone else BUDGET_STEPS:
             try:
@@ -150,6 +150,8 @@ class Rewriter:
                 attempt = replace(attempt, report=done.report, archive=done.archive)
                 request = done.request if done.report.applied else request
             break
+        if attempt.report is None:
+            request = _without_stale_thinking(parsed, fix.stale_thinking_before)
         if request is parsed.request:
             return attempt
         whole = parsed.document | {parsed.envelope: request} if parsed.envelope else request
@@ -166,6 +168,7 @@ class Rewriter:
             model=parsed.model,
             route=given.route or parsed.endpoint.route,
             budget_tokens=budget_tokens,
+            strip_thinking=given.strip_thinking or fix.stale_thinking_before,
             max_images=lowest(given.max_images, fix.max_images),
             max_request_bytes=lowest(given.max_request_bytes, fix.max_request_bytes),
         )
@@ -200,7 +203,7 @@ class Rewriter:
 
 
 def _without_stale_thinking(parsed: _Parsed, count: int) -> Json:
-    """Done apart from compaction, because the original needs it too when compaction fails."""
+    """Without compaction, thinking that is bound to an earlier rewrite must still go."""
     adapter, older = adapter_for(parsed.endpoint.api), parsed.history[:count]
     stripped = [adapter.without_thinking(m) if adapter.read(m).has_thinking else m for m in older]
     if stripped == older:

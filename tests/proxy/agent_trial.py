@@ -21,7 +21,7 @@ PROMPT = "Read every file."
 # Arguments, and the agent's own tool for reading a file.
 AGENTS = {
     "pi": (
-        ["--provider", "anthropic", "--model", "claude-fable-5-1", "--print", PROMPT],
+        ["--provider", "anthropic", "--model", "claude-opus-4-7", "--print", PROMPT],
         lambda path: ("read", {"path": path}),
     ),
     "codex": (
@@ -29,7 +29,7 @@ AGENTS = {
         lambda path: ("exec_command", {"cmd": f"cat {path}", "login": False}),
     ),
     "claude": (
-        ["--model", "claude-fable-5-1", "--print", PROMPT],
+        ["--model", "claude-fable-5", "--print", PROMPT],
         lambda path: ("Read", {"file_path": path}),
     ),
     "gemini": (
@@ -54,7 +54,7 @@ def main(agent, program, folder):
 
     def script(request):
         if not request.body.get("tools"):
-            return Reply("A title.")
+            return Reply('{"confidence": 0}')  # Side questions, such as whether it is in a loop.
         pages.append(len(images(request.api, request.body)))
         if (n := next(numbers)) >= ROUNDS:
             return Reply("All read.", thinking="Done.")
