@@ -85,7 +85,7 @@ def test_a_dropped_request_shows_each_turns_fate_and_is_not_stored(page):
         expect(page.locator("#turns tr")).to_have_count(17)
         expect(page.locator("#turns .fate").last).to_have_text("kept")
         page.locator("#turns tr").nth(6).get_by_role("button").first.click()
-        expect(page.locator("#row-text")).to_contain_text("#7 result")
+        expect(page.locator("#row-text .mark", has_text="#7 result")).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert not http.context.settings.data_dir.exists()
 

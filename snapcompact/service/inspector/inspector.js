@@ -115,6 +115,7 @@ function showResult() {
   $("turns-card").hidden = !report.turns.length;
   $("turns").replaceChildren();
   showMoreTurns();
+  if (matchMedia("(max-width: 820px)").matches) $("result").scrollIntoView();
 }
 
 function showTokens({ tokens_before: before, tokens_after: after, ...report }) {
@@ -195,7 +196,7 @@ function showRow(index) {
   const row = page.rows[(state.row = index)];
   $("marker").hidden = !row;
   $("row-label").textContent = row ? `Row ${index + 1}` : "Point at a row to read its text";
-  $("row-text").textContent = row?.text ?? "";
+  $("row-text").replaceChildren(...(row?.runs ?? []).map(([kind, text]) => element("span", kind, text)));
   if (!row) return;
   $("marker").style.top = `${(100 * row.top_px) / page.height_px}%`;
   $("marker").style.height = `${(100 * row.height_px) / page.height_px}%`;
@@ -277,8 +278,9 @@ $("more-turns").onclick = showMoreTurns;
 $("turns").onclick = ({ target }) => {
   if (target.index == null) return;
   showPage(target.index);
-  const mark = new RegExp(`#${target.closest("tr").turn}[a-z]* `);
-  showRow(currentPage().rows.findIndex((row) => mark.test(row.text)));
+  const mark = new RegExp(`#${target.closest("tr").turn}(?!\\d)`);
+  const opensTurn = ([kind, text]) => kind === "mark" && mark.test(text);
+  showRow(currentPage().rows.findIndex((row) => row.runs.some(opensTurn)));
   $("viewer").scrollIntoView({ block: "nearest" });
   $("marker").scrollIntoView({ block: "nearest" });
 };

@@ -1,5 +1,6 @@
 """What the inspector shows for one file. The real store is never touched."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict
@@ -11,12 +12,16 @@ from snapcompact.compaction import Archive, Compactor, Options, Report
 from snapcompact.formats import dumps
 from snapcompact.formats.files import read_input
 from snapcompact.models import profile_for
-from snapcompact.renderer import Layout
+from snapcompact.renderer import Layout, cells
 from snapcompact.service.savings import quote
 from snapcompact.settings import Settings
 from snapcompact.store.sqlite import SqliteStore
 
 MAX_PAGES_SHOWN = 100
+
+_MARKS = f"{cells.MARK:c}-{cells.NOTE - 1:c}"
+_NOTES = f"\n\t{cells.NOTE:c}-{cells.RANDOM - 1:c}"
+_RUN = re.compile(f"(?P<mark>[{_MARKS}]+)|(?P<note>[{_NOTES}]+)|(?P<content>[^{_MARKS}{_NOTES}]+)")
 
 
 class Shown(NamedTuple):
@@ -73,7 +78,14 @@ def _describe(report: Report, pages: Iterator[Shown], settings: Settings) -> byt
                 "width_px": width_px,
                 "height_px": height_px,
                 "tokens": profile.image_tokens(width_px, height_px),
-                "rows": [vars(row) for row in layout.rows(index)],
+                "rows": [
+                    {
+                        "top_px": top_px,
+                        "height_px": span.height_px,
+                        "runs": _runs(layout.cells[span.start : span.stop]),
+                    }
+                    for span, top_px, _ in layout.pages[index]
+                ],
             }
         )
     tokens = {"before": report.tokens_before, "after": report.tokens_after}
@@ -87,3 +99,9 @@ def _describe(report: Report, pages: Iterator[Shown], settings: Settings) -> byt
             "pages_left_out": max(report.pages - MAX_PAGES_SHOWN, 0),
         }
     )
+
+
+def _runs(row: cells.Cells) -> list[tuple[str | None, str]]:
+    """Sets the page's own signs apart, or an indent of 1 would read as a hash's first digit."""
+    text, runs = cells.to_text(row), _RUN.finditer(row.tobytes().decode("utf-32-le"))
+    return [(run.lastgroup, text[run.start() : run.end()]) for run in runs]
