@@ -1,5 +1,6 @@
 """`snapcompact models`"""
 
+from dataclasses import asdict
 from textwrap import fill
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,14 +27,14 @@ def models(
     if name is None:
         profiles = all_profiles(models_file=models_file)
         if as_json:
-            print_json({"models": [profile.to_dict() for profile in profiles]})
+            print_json({"models": [asdict(profile) for profile in profiles]})
         else:
             print_table(_HEADINGS, map(_row, profiles))
             say("\nA row covers its relatives too: `snapcompact models NAME` looks any model up.")
     elif as_json:
-        print_json(profile_for(name, models_file=models_file).to_dict())
+        print_json(asdict(profile_for(name, models_file=models_file)))
     else:
-        for key, value in profile_for(name, models_file=models_file).to_dict().items():
+        for key, value in asdict(profile_for(name, models_file=models_file)).items():
             say(fill(f"{key:24}{'-' if value is None else value}", 100, subsequent_indent=" " * 24))
 
 

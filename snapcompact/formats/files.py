@@ -6,8 +6,9 @@ import re
 from typing import Any
 
 from snapcompact.errors import InvalidInputError
+from snapcompact.formats.codec import Json, loads
 from snapcompact.formats.logs import reader_for
-from snapcompact.formats.logs.common import Json
+from snapcompact.formats.logs.common import objects
 
 _SAMPLE_CHARS = 65536
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
@@ -23,16 +24,18 @@ def read_input(data: bytes, *, strict_json: bool = False) -> str | Json:
     text = _decode(data)
     if _JSON_START.match(text):
         values, problem = _json_values(text)
-        records = [value for value in values if isinstance(value, dict)]
+        records = objects(values) or objects(values and values[0])  # `jq -s` makes one array.
         if reader := reader_for(records):
             if problem:
                 raise InvalidInputError(f"the log is damaged: {problem}; repair or delete the line")
             return reader(records)
-        if len(values) == 1 and not problem and (body := _request_body(values[0])):
-            return body
+        if len(values) == 1 and not problem and _request_body(values[0]):
+            # Read again, under the service's rules for numbers and nesting.
+            return _request_body(loads(text))
         if problem and strict_json:
             raise InvalidInputError(f"malformed JSON: {problem}; repair it or save the file again")
-    return text.replace("\r\n", "\n")
+    # Without any line feed, carriage returns end lines; drawn as overwriting, all but one would go.
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 def _decode(data: bytes) -> str:
@@ -58,21 +61,27 @@ def _json_values(text: str) -> tuple[list[Any], str | None]:
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, position = decoder.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
-            # The writer of a log may be in the middle of its last line.
-            starts_line = text[position - 1] in "\r\n"
-            if values and starts_line and "\n" not in text[position:].rstrip():
+        except json.JSONDecodeError as error:
+            if values and _is_cut_off_last_line(error, position):
                 break
-            if isinstance(error, json.JSONDecodeError):
-                cause = error.msg.removesuffix(" at")
-                return values, f"{cause} at line {error.lineno}, column {error.colno}"
+            cause = error.msg.removesuffix(" at")
+            return values, f"{cause} at line {error.lineno}, column {error.colno}"
+        except (ValueError, RecursionError):
             line = text.count("\n", 0, position) + 1
             return values, f"the value at line {line} is nested too deeply or is too large"
         values.append(value)
     return values, None
 
 
-def _request_body(value: Any) -> Json | None:
+def _is_cut_off_last_line(error: json.JSONDecodeError, start: int) -> bool:
+    """The writer of a log may be in the middle of a record. A finished but broken one is not."""
+    text = error.doc
+    is_last_line = text[start - 1] in "\r\n" and "\n" not in text[start:].rstrip()
+    return is_last_line and (error.msg.startswith("Unterminated") or "}" not in text[error.pos :])
+
+
+def _request_body(value: Any) -> Json:
+    """Empty if the value is no conversation."""
     match value:
         case (
             {"messages": [{"role": str()}, *_]}
@@ -87,4 +96,4 @@ def _request_body(value: Any) -> Json | None:
             return {"messages": value}
         case [{"role": str(), "parts": list()}, *_]:
             return {"contents": value}
-    return None
+    return {}

@@ -13,6 +13,7 @@ SAVINGS = {
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "blank lines": lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
     "no last newline": bytes.rstrip,
+    "one array": lambda data: b"[" + b",\n".join(data.splitlines()) + b"]",
     "cut-off last line": lambda data: data + b'{"type":"user","text":"\xe4\xb8',
 }
 
@@ -29,6 +30,17 @@ def test_a_log_reads_the_same_however_it_was_saved(agent, saving):
 def test_text_and_requests_read_the_same_however_they_were_saved(saving):
     assert read_input(SAVINGS[saving](b"10%\r100%\ndone\n")) == "10%\r100%\ndone\n"
     assert read_input(SAVINGS[saving](json.dumps(REQUEST, indent=1).encode())) == REQUEST
+
+
+def test_a_last_line_may_be_cut_at_any_byte():
+    log = jsonl(LOGS["claude-code"])
+    last = json.dumps({"a": [1.5, True, None, {"b": "é}\n"}], "c": {}}).encode()
+    for length in range(len(last)):
+        assert read_input(log + last[:length]) == read_input(log)
+
+
+def test_carriage_returns_alone_end_lines():
+    assert read_input(b"one\rtwo\r") == "one\ntwo\n"
 
 
 def test_a_stray_byte_survives_in_text_and_in_a_log():
@@ -73,6 +85,7 @@ def test_malformed_json_is_text_unless_json_is_needed(text):
         ("no byte order mark".encode("utf-16-le"), "not UTF-8"),
         (gzip.compress(bytes(range(256)) * 9), "binary"),
         (jsonl(LOGS["codex"]).replace(b'"rs_1"', b'"rs'), "damaged: .* line 5"),
+        (jsonl(LOGS["codex"])[:-2] + b",}\n", "damaged: .* line 10"),
     ],
 )
 def test_a_refusal_names_the_cause(data, cause):

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from snapcompact.formats.codec import Json
 from snapcompact.formats.logs import claude_code, codex, gemini_cli, pi
-from snapcompact.formats.logs.common import Json
 
 
 def reader_for(records: list[Json]) -> Callable[[list[Json]], Json] | None:

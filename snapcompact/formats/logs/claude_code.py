@@ -2,7 +2,8 @@
 
 from collections import deque
 
-from snapcompact.formats.logs.common import Json, branch, fields, no_conversation, objects, string
+from snapcompact.formats.codec import Json
+from snapcompact.formats.logs.common import branch, fields, no_conversation, objects, string
 from snapcompact.formats.logs.messages_body import MessagesBody
 
 

@@ -1,6 +1,7 @@
 """Codex: `~/.codex/sessions/<date>/rollout-*.jsonl`, Responses items among events."""
 
-from snapcompact.formats.logs.common import Json, fields, no_conversation, objects, string
+from snapcompact.formats.codec import Json
+from snapcompact.formats.logs.common import fields, no_conversation, objects, string
 from snapcompact.formats.logs.responses_body import responses_body
 
 # Reasoning is tied to the account that made it, and an item sent with its id needs its reasoning.

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from snapcompact.errors import InvalidInputError
-
-Json = dict[str, Any]
+from snapcompact.formats.codec import Json
 
 # Vendors refuse a history that opens or ends on the model's turn, or leaves a call unanswered.
 LOG_START = "[The log starts here.]"

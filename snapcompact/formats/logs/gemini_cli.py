@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from snapcompact.formats.codec import Json
 from snapcompact.formats.logs.common import (
     LOG_END,
     LOG_START,
     NO_RESULT,
     UNKNOWN_TOOL,
-    Json,
     fields,
     no_conversation,
     objects,

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
+from snapcompact.formats.codec import Json
 from snapcompact.formats.logs.common import (
     LOG_END,
     LOG_START,
     NO_RESULT,
     UNKNOWN_TOOL,
-    Json,
     blocks_of,
     fields,
     string,

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from snapcompact.formats.logs.common import Json, blocks_of, branch, fields, no_conversation, string
+from snapcompact.formats.codec import Json
+from snapcompact.formats.logs.common import blocks_of, branch, fields, no_conversation, string
 from snapcompact.formats.logs.messages_body import MessagesBody
 from snapcompact.formats.logs.responses_body import responses_body
 

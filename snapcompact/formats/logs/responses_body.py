@@ -1,6 +1,7 @@
 """Builds a Responses body that obeys OpenAI's history rules, whatever state a log is in."""
 
-from snapcompact.formats.logs.common import NO_RESULT, UNKNOWN_TOOL, Json, string
+from snapcompact.formats.codec import Json
+from snapcompact.formats.logs.common import NO_RESULT, UNKNOWN_TOOL, string
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")

@@ -1,0 +1,77 @@
+from itertools import pairwise
+
+import pytest
+
+import snapcompact
+from snapcompact.compaction import Options
+from snapcompact.compaction.target import Target
+from snapcompact.replay import replay, strategies
+from snapcompact.settings import Settings
+from tests.replay.talks import tool_loop
+
+BUDGET = 15_000
+REQUEST = tool_loop(60)
+# Claude Fable 5, in dollars a token.
+INPUT, CACHE_READ, CACHE_WRITE, OUTPUT = 10e-6, 1e-6, 12.5e-6, 50e-6
+
+
+def conversation(request):
+    options = Options(budget_tokens=BUDGET)
+    target = Target.resolve(options, request, models_file=None, max_pages=None)
+    return strategies.Conversation(request, target)
+
+
+def compact(request, **options):
+    return snapcompact.compact(request, budget_tokens=BUDGET, **options)
+
+
+def test_sizes_and_cache_reads_agree_with_really_compacting_every_call():
+    talk = conversation(REQUEST)
+    calls = list(strategies.with_pages(talk, lambda body: compact(body, dry_run=True)))
+    real = [compact(REQUEST | {"messages": REQUEST["messages"][:end]}) for end in talk.ends]
+    assert [call.input_tokens for call in calls] == [r.report.tokens_after for r in real]
+    assert sum(call.is_compacted for call in calls) > 2
+    for call, (earlier, later) in zip(calls[1:], pairwise(real), strict=True):
+        shared = 0
+        for old, new in zip(earlier.segments, later.segments, strict=False):
+            if old != new:
+                break
+            shared += new.tokens
+        assert call.cached_tokens <= shared
+        assert call.is_compacted or call.cached_tokens == earlier.report.tokens_after
+
+
+def test_the_bills_add_up_at_the_listed_prices():
+    talk = conversation(REQUEST)
+    result = replay(REQUEST, Options(budget_tokens=BUDGET), Settings())
+    paged = strategies.with_pages(talk, lambda body: compact(body, dry_run=True))
+    for bill, calls in [
+        (result.text, list(strategies.as_text(talk))),
+        (result.summaries, list(strategies.with_summaries(talk))),
+        (result.snapcompact, list(paged)),
+    ]:
+        calls += [call.summarising for call in calls if call.summarising]
+        sent, cached = sum(c.input_tokens for c in calls), sum(c.cached_tokens for c in calls)
+        output = sum(c.output_tokens + round(0.7 * c.new_page_tokens) for c in calls) * OUTPUT
+        expected = cached * CACHE_READ + (sent - cached) * CACHE_WRITE + output
+        assert bill.total_usd == pytest.approx(expected)
+        assert bill.uncached_total_usd == pytest.approx(sent * INPUT + output)
+    assert result.calls == 61
+    assert result.text.overhead_usd == 0 < result.snapcompact.overhead_usd
+    assert max(result.summaries.peak_tokens, result.snapcompact.peak_tokens) <= BUDGET
+    assert result.summaries.last_in_view < result.snapcompact.last_in_view
+
+
+def test_long_context_prices_apply_call_by_call():
+    options = Options(model="claude-haiku-5-5", budget_tokens=900_000)
+    bill = replay(tool_loop(100, chars=8000), options, Settings()).text
+    charges = [later - earlier for earlier, later in pairwise(bill.cumulative_usd)]
+    assert bill.peak_tokens > 100_000
+    assert max(later / earlier for earlier, later in pairwise(charges)) > 4
+
+
+def test_a_closing_answer_is_output_and_not_another_call():
+    request = tool_loop(1)
+    request["messages"].append({"role": "assistant", "content": "Done."})
+    calls = list(strategies.as_text(conversation(request)))
+    assert [call.output_tokens > 0 for call in calls] == [True, True]
