@@ -34,7 +34,7 @@ DEFAULT = Setting()
 TIGHT = Setting(budget_tokens=60_000)
 SWEEPS = {
     "budget": [Setting(1000 * k) for k in (40, 60, 80, 100, 120, 160, 200, 600)],
-    "tail": [Setting(100_000, tail_tokens=1000 * k) for k in (2, 4, 8, 14)],
+    "tail": [Setting(120_000, tail_tokens=1000 * k) for k in (2, 4, 8, 16)],
     "depth": [
         replace(TIGHT, shed_above=above, shed_to=to)
         for above, to in ((0.5, 0.3), (0.6, 0.4), (0.75, 0.5), (0.9, 0.7))

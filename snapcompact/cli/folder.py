@@ -17,15 +17,19 @@ NOTES_FILE = "reading-notes.txt"
 _OWN_NAMES = re.compile(r"page-\d{3,}\.png|attachment-\d{3,}\.\w+|reading-(guide|notes)\.txt")
 
 
-def files_of(rendering: "Rendering") -> dict[str, bytes]:
+def files_of(rendering: "Rendering", *, is_conversation: bool) -> dict[str, bytes]:
     """The blocks as files, in order: guide, pages, a conversation's pictures, and its notes."""
+    from snapcompact.compaction.guide import write_guide
     from snapcompact.formats import adapter_for, media
 
-    blocks, pages = rendering.blocks, rendering.pages
-    files = {GUIDE_FILE: f"{blocks[0]['text']}\n".encode()}
+    # Only a conversation needs its blocks, which hold every page again as base64.
+    pages, look = rendering.pages, rendering.layout.look
+    guide = write_guide(look, is_conversation=is_conversation, promises_recall=False)
+    files = {GUIDE_FILE: f"{guide}\n".encode()}
     digits = max(3, len(str(len(pages))))
     files |= {f"page-{number:0{digits}}.png": page.png for number, page in enumerate(pages, 1)}
-    if rest := blocks[1 + len(pages) :]:
+    if is_conversation:
+        rest = rendering.blocks[1 + len(pages) :]
         adapter = adapter_for(rendering.report.api)
         for number, attached in enumerate(adapter.read(adapter.user_message(rest)).attachments, 1):
             data = media.decoded(attached.base64)

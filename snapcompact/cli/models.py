@@ -35,7 +35,15 @@ def models(
         print_json(asdict(profile_for(name, models_file=models_file)))
     else:
         for key, value in asdict(profile_for(name, models_file=models_file)).items():
-            say(fill(f"{key:24}{'-' if value is None else value}", 100, subsequent_indent=" " * 24))
+            say(fill(f"{key:24}{_spelled(value)}", 100, subsequent_indent=" " * 24))
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, tuple):
+        return "; ".join(map(_spelled, value))
+    if isinstance(value, dict):
+        return " ".join(f"{key}={item}" for key, item in value.items() if item)
+    return "-" if value is None else str(value)
 
 
 def _row(profile: "Profile") -> list[str]:

@@ -44,7 +44,7 @@ def render(
             on_progress=on_progress,
         )
     folder = out or Path(f"{'stdin' if str(file) == '-' else file.stem}-pages")
-    files = files_of(rendering)
+    files = files_of(rendering, is_conversation=not isinstance(source, str))
     write_folder(folder, files)
     if as_json:
         print_json(rendering.report.to_dict())

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from itertools import accumulate
 from statistics import fmean
 
-from snapcompact.compaction import Options
+from snapcompact.compaction import Compaction, Options
 from snapcompact.compaction.compactor import Compactor
 from snapcompact.compaction.target import Target
 from snapcompact.errors import CannotCompactError, InvalidInputError
@@ -14,7 +14,7 @@ from snapcompact.models.prices import price
 from snapcompact.replay import strategies
 from snapcompact.replay.strategies import SUMMARY_TOKENS, Call, Conversation
 from snapcompact.settings import Settings
-from snapcompact.sidecar.rewriter import DEFAULT_SHARE_OF_WINDOW
+from snapcompact.sidecar.budgets import default_budget, highest_budget
 from snapcompact.store import open_store
 
 # Thinking that a page causes, per token of the page. From the 6x10 runs of the article
@@ -67,20 +67,21 @@ def replay(
         raise CannotCompactError(
             f"{profile.name} has no listed price; name a model that has one", field="model"
         )
-    budget = (
-        options.budget_tokens
-        or settings.budget_tokens
-        or int(profile.window_tokens * DEFAULT_SHARE_OF_WINDOW)
-    )
-    options = replace(options, budget_tokens=budget, dry_run=True)
+    given = options.budget_tokens or settings.budget_tokens
+    options = replace(options, budget_tokens=given or default_budget(profile), dry_run=True)
+    highest = 0 if given else highest_budget(profile)
     target = Target.resolve(options, request, models_file=settings.models_file, max_pages=None)
     talk = Conversation(request, target)
     if not talk.ends:
         raise InvalidInputError("this conversation never calls the model; give one with a prompt")
 
     compactor = Compactor(open_store(settings), settings)
+
+    def compact(body: Json, budget_tokens: int) -> Compaction:
+        return compactor.compact(body, replace(options, budget_tokens=budget_tokens))
+
     paged = []
-    for call in strategies.with_pages(talk, lambda body: compactor.compact(body, options)):
+    for call in strategies.with_pages(talk, compact, highest_budget=highest):
         paged.append(call)
         if on_progress:
             on_progress(len(paged), len(talk.ends))
@@ -103,6 +104,8 @@ def replay(
             "at the same budget and with the same tail.",
             f"Each new page costs {reading} output tokens of thinking per page token, once.",
             "The agent says and does the same in all three, and never looks anything up again.",
+            *[f"As in the proxy, our budget doubles, up to {highest:,}, rather than shed pages."]
+            * (highest > target.limits.tokens),
         ],
     )
 

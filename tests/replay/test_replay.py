@@ -21,13 +21,25 @@ def conversation(request):
     return strategies.Conversation(request, target)
 
 
-def compact(request, **options):
-    return snapcompact.compact(request, budget_tokens=BUDGET, **options)
+def compact(request):
+    return snapcompact.compact(request, budget_tokens=BUDGET)
+
+
+def dry_run(request, budget_tokens):
+    return snapcompact.compact(request, budget_tokens=budget_tokens, dry_run=True)
+
+
+def test_a_budget_that_may_rise_keeps_every_turn_in_view():
+    talk = conversation(tool_loop(120))
+    fixed = list(strategies.with_pages(talk, dry_run))
+    rising = list(strategies.with_pages(talk, dry_run, highest_budget=8 * BUDGET))
+    assert fixed[-1].in_view < 1 == rising[-1].in_view
+    assert BUDGET < max(call.input_tokens for call in rising) <= 8 * BUDGET
 
 
 def test_sizes_and_cache_reads_agree_with_really_compacting_every_call():
     talk = conversation(REQUEST)
-    calls = list(strategies.with_pages(talk, lambda body: compact(body, dry_run=True)))
+    calls = list(strategies.with_pages(talk, dry_run))
     real = [compact(REQUEST | {"messages": REQUEST["messages"][:end]}) for end in talk.ends]
     assert [call.input_tokens for call in calls] == [r.report.tokens_after for r in real]
     assert sum(call.is_compacted for call in calls) > 2
@@ -44,7 +56,7 @@ def test_sizes_and_cache_reads_agree_with_really_compacting_every_call():
 def test_the_bills_add_up_at_the_listed_prices():
     talk = conversation(REQUEST)
     result = replay(REQUEST, Options(budget_tokens=BUDGET), Settings())
-    paged = strategies.with_pages(talk, lambda body: compact(body, dry_run=True))
+    paged = strategies.with_pages(talk, dry_run)
     for bill, calls in [
         (result.text, list(strategies.as_text(talk))),
         (result.summaries, list(strategies.with_summaries(talk))),
