@@ -27,18 +27,18 @@ from bench.corpus import load
 CONVERSATIONS = (
     "anthropic/derived-claude-code-go-clean.json",
     "anthropic/derived-pi-large-session.json",
-    "pi/go-auth-tree.jsonl",
+    "claude-code/go-hooks-compacted.jsonl",
 )
 PATH = "/anthropic/v1/messages"
 ANSWER = b'{"content":[{"type":"text","text":"ok"}],"usage":{"input_tokens":9,"output_tokens":1}}'
 TURNS = 100
-# Name, bytes of history and model. The default budget is 600k tokens for Fable, 120k for Haiku.
+# Name, bytes of history and model.
 CASES = [
     ("under budget", 10_000, "claude-fable-5"),
+    ("under budget", 100_000, "claude-fable-5"),
     ("under budget", 200_000, "claude-fable-5"),
-    ("under budget", 900_000, "claude-fable-5"),
     ("compacted, warm", 1_500_000, "claude-fable-5"),
-    ("compacted, warm", 1_500_000, "claude-haiku-4-5"),
+    ("compacted, warm", 1_500_000, "claude-opus-5"),
 ]
 
 

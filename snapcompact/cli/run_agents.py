@@ -15,12 +15,9 @@ from dotenv import dotenv_values
 
 from snapcompact.errors import InvalidInputError
 from snapcompact.settings import Settings
-from snapcompact.sidecar.rewriter import DEFAULT_SHARE_OF_WINDOW
 
 CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
 CODE_ASSIST_URL = "https://cloudcode-pa.googleapis.com"
-# The smallest window in Codex's own model list. Past it Codex summarises, whatever the model takes.
-CODEX_WINDOW_TOKENS = 272_000
 
 
 @dataclass
@@ -110,10 +107,6 @@ def _codex(launch: Launch) -> None:
     ends = [i + 2 for i, word in enumerate(launch.command) if word in ("-c", "--config")]
     position = max(ends, default=1)
     launch.command[position:position] = ours
-    if not launch.settings.budget_tokens:
-        window_tokens = int(configured("model_context_window") or CODEX_WINDOW_TOKENS)
-        budget = {"budget_tokens": int(window_tokens * DEFAULT_SHARE_OF_WINDOW)}
-        launch.settings = launch.settings.model_copy(update=budget)
 
 
 def _uses_chatgpt(codex: str) -> bool:

@@ -1,6 +1,7 @@
 """Compaction in the path of a model call, shared by the proxy and by `wrap`.
 
 endpoints   which HTTP requests carry a history
+budgets     the budget when none is set
 fitting     which bodies need not even be parsed
 rewriter    the body to send, and the one to send instead after a refusal
 refusals    what a vendor's error means

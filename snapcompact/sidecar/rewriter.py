@@ -4,22 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from snapcompact.compaction import Options, Report
+from snapcompact.compaction import Options, OverBudgetError, Report
 from snapcompact.errors import CannotCompactError, InvalidInputError, SnapcompactError
 from snapcompact.formats import Json, adapter_for, dumps, loads
 from snapcompact.models import Profile, profile_for
 from snapcompact.settings import Settings
+from snapcompact.sidecar.budgets import (
+    STEPS_WHEN_UNMET,
+    default_budget,
+    has_shed_pages,
+    highest_budget,
+)
 from snapcompact.sidecar.endpoints import Endpoint
 from snapcompact.sidecar.fitting import Fitting, model_named_in
 from snapcompact.sidecar.fixes import Fix, Fixes, conversation_key, lowest
 from snapcompact.sidecar.refusals import Refusal
 from snapcompact.store import Store
-
-# The rest of the window is for the answer, which can be a third of a 200k one.
-DEFAULT_SHARE_OF_WINDOW = 0.6
-# A budget that cannot be met gives way in fixed steps, so that the prefix still holds from turn
-# to turn. The original would be larger than any of them.
-BUDGET_STEPS = (1, 1.2, 1.6, 2.5, 4)
 
 # Gemini's countTokens and its Google-login API nest the request.
 _ENVELOPE_KEYS = ("generateContentRequest", "generate_content_request", "request")
@@ -54,6 +54,7 @@ class _Parsed:
     history: list[Any]
     model: str | None
     conversation: str
+    budget_tokens: int
 
 
 class Rewriter:
@@ -77,7 +78,9 @@ class Rewriter:
     def is_under_budget(self, endpoint: Endpoint, body: bytes) -> bool:
         """False means only that it takes `first` to tell."""
         try:
-            budget = self._budget_tokens or self._default_budget(endpoint, body)
+            budget = self._budget_tokens or self._budget(
+                endpoint, self._options.model or endpoint.model or model_named_in(body)
+            )
         except SnapcompactError:
             return False
         return self._fitting.fits(body, budget, scope=(endpoint, budget))
@@ -86,10 +89,14 @@ class Rewriter:
         parsed = self._parse(endpoint, body)
         fix = self._fixes.recall(parsed.conversation)
         attempt = self._attempt(parsed, fix)
+        while raised := self._raised_budget(parsed, attempt):
+            fix = replace(fix, raised_budget_tokens=raised)
+            attempt = self._attempt(parsed, fix)
+            self.keep_to(attempt)
         if fix != Fix():
             self._distrust(parsed)
         elif attempt.report and not attempt.body and not attempt.error:
-            budget = self._budget(parsed)
+            budget = parsed.budget_tokens
             spare_tokens = budget - attempt.report.tokens_before
             self._fitting.note_spare(body, spare_tokens, scope=(endpoint, budget))
         return attempt
@@ -113,7 +120,7 @@ class Rewriter:
         report = refused.report
         fix = fix.tightened(
             refusal,
-            tokens=report.tokens_after if report else self._budget(parsed),
+            tokens=report.tokens_after if report else parsed.budget_tokens,
             pages=report.pages if report else 0,
             size_bytes=len(refused.body or body),
         )
@@ -137,8 +144,8 @@ class Rewriter:
     def _attempt(self, parsed: _Parsed, fix: Fix) -> Attempt:
         attempt = Attempt(conversation=parsed.conversation, fix=fix)
         request = parsed.request
-        budget = lowest(self._budget(parsed), fix.budget_tokens) or 1
-        for step in () if fix.leave_alone else BUDGET_STEPS:
+        budget = self._budget_with(parsed, fix)
+        for step in () if fix.leave_alone else STEPS_WHEN_UNMET:
             try:
                 done = self._compact(request, self._options_for(parsed, fix, int(budget * step)))
             except CannotCompactError as error:
@@ -157,8 +164,24 @@ class Rewriter:
         whole = parsed.document | {parsed.envelope: request} if parsed.envelope else request
         return replace(attempt, body=dumps(whole))
 
+    def _budget_with(self, parsed: _Parsed, fix: Fix) -> int:
+        wanted = self._budget_tokens or max(parsed.budget_tokens, fix.raised_budget_tokens)
+        return min(wanted, fix.budget_tokens or wanted)
+
+    def _raised_budget(self, parsed: _Parsed, attempt: Attempt) -> int | None:
+        """A default budget doubles rather than cost the model turns that its window could hold."""
+        is_short = isinstance(attempt.error, OverBudgetError) or (
+            attempt.report and has_shed_pages(attempt.report)
+        )
+        if self._budget_tokens or not is_short:
+            return None
+        budget = self._budget_with(parsed, attempt.fix)
+        highest = highest_budget(self._profile(parsed.endpoint, parsed.model))
+        raised = min(2 * budget, highest, attempt.fix.budget_tokens or highest)
+        return raised if raised > budget else None
+
     def _distrust(self, parsed: _Parsed) -> None:
-        self._fitting.distrust(parsed.body, scope=(parsed.endpoint, self._budget(parsed)))
+        self._fitting.distrust(parsed.body, scope=(parsed.endpoint, parsed.budget_tokens))
 
     def _options_for(self, parsed: _Parsed, fix: Fix, budget_tokens: int) -> Options:
         given = self._options
@@ -185,17 +208,13 @@ class Rewriter:
             self._options.model or endpoint.model or document.get("model") or request.get("model")
         )
         conversation = conversation_key(endpoint, model, history)
-        return _Parsed(endpoint, body, document, envelope, request, history, model, conversation)
+        budget = self._budget(endpoint, model)
+        return _Parsed(
+            endpoint, body, document, envelope, request, history, model, conversation, budget
+        )
 
-    def _budget(self, parsed: _Parsed) -> int:
-        return self._budget_tokens or self._share_of_window(parsed.endpoint, parsed.model)
-
-    def _default_budget(self, endpoint: Endpoint, body: bytes) -> int:
-        model = self._options.model or endpoint.model or model_named_in(body)
-        return self._share_of_window(endpoint, model)
-
-    def _share_of_window(self, endpoint: Endpoint, model: str | None) -> int:
-        return int(self._profile(endpoint, model).window_tokens * DEFAULT_SHARE_OF_WINDOW)
+    def _budget(self, endpoint: Endpoint, model: str | None) -> int:
+        return self._budget_tokens or default_budget(self._profile(endpoint, model))
 
     def _profile(self, endpoint: Endpoint, model: str | None) -> Profile:
         route = self._options.route or endpoint.route

@@ -47,14 +47,6 @@ def test_under_budget_is_relayed_byte_for_byte(proxy, vendor, api):
         assert answer.status_code == 200
 
 
-def test_the_default_budget_is_a_share_of_the_window(vendor):
-    body = conversation("anthropic", 30, chars=20_000)
-    with proxied(vendor) as proxy:
-        for model, compacted in [("claude-fable-5", False), ("claude-haiku-4-5", True)]:
-            assert proxy.call("anthropic", body | {"model": model}).status_code == 200
-            assert (vendor.requests[-1].body["messages"] != body["messages"]) == compacted
-
-
 @pytest.mark.parametrize("method", ["GET", "HEAD", "POST", "PUT", "DELETE"])
 def test_other_routes_pass_with_their_status_and_headers(proxy, vendor, method):
     vendor.other = lambda request: Raw(429, b"\xff slow down", {"Retry-After": "7"})

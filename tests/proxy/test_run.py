@@ -119,10 +119,9 @@ def test_codex_keeps_its_provider(plan):
     assert launch.command[1:] == ["exec", "-c", "a=1", "-c", ours, "hi"]
 
 
-def test_codex_follows_its_login_and_compacts_before_codex_would(plan):
+def test_codex_follows_its_login(plan):
     with_key = plan("codex")
     assert with_key.command[2] == f'openai_base_url="{SIDECAR}/openai/v1"'
-    assert with_key.settings.budget_tokens == 163_200
     with_chatgpt = plan("codex", login="Logged in using ChatGPT")
     assert with_chatgpt.command[2] == f'openai_base_url="{SIDECAR}/openai"'
     assert with_chatgpt.settings.upstream_openai == CHATGPT_URL

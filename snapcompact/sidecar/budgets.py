@@ -1,0 +1,28 @@
+"""The budget when none is set: low enough to save money, and raised before a turn leaves view."""
+
+from snapcompact.compaction import Report
+from snapcompact.models import Profile
+
+# The rest of the window is for the answer, which can be a third of a 200k one.
+SHARE_OF_WINDOW = 0.6
+# Replayed bills (bench/bills.py) are lowest near here. It is also under the sizes at which agents
+# start their own summarising, which would otherwise come first.
+FIRST_BUDGET_TOKENS = 120_000
+# A budget that cannot be met gives way in fixed steps, so that the prefix still holds from turn
+# to turn. The original would be larger than any of them.
+STEPS_WHEN_UNMET = (1, 1.2, 1.6, 2.5, 4)
+
+
+def default_budget(profile: Profile) -> int:
+    return min(FIRST_BUDGET_TOKENS, highest_budget(profile))
+
+
+def highest_budget(profile: Profile) -> int:
+    return int(profile.window_tokens * SHARE_OF_WINDOW)
+
+
+def has_shed_pages(report: Report) -> bool:
+    shed = {
+        turn for omission in report.omitted if omission.what == "pages" for turn in omission.turns
+    }
+    return bool(shed) and any(turn.fate == "omitted" and turn.turn in shed for turn in report.turns)
