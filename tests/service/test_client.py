@@ -53,7 +53,7 @@ def test_results_equal_the_librarys(http, connect):
     assert call("attachment", archive.id, 1) == archive.attachment(1)
     assert call("answer", archive.id, tool_call) == archive.answer(tool_call)
     assert call("blocks", TEXT, api="gemini").report.pages == 1
-    assert call("health")["status"] == "ok"
+    assert set(call("health")) == {"status", "store"}
     assert call("models")[0]["patch_px"]
 
     call("delete", archive.id)

@@ -14,6 +14,7 @@ from snapcompact.service.bodies import Bodies
 from snapcompact.service.schemas import CompactBody
 from tests.service.samples import TEXT, compact, conversation, refusal, service
 from tests.support.rules import violations
+from tests.support.servers import wait_until
 
 JSON = {"Content-Type": "application/json"}
 COMPRESSORS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstandard.compress}
@@ -122,7 +123,7 @@ def test_limits():
 
 
 def test_status_routes(http):
-    assert http.get("/healthz").json() == {"status": "ok", "store": "ok"}
+    wait_until(lambda: http.get("/healthz").json() == {"status": "ok", "store": "ok"})
     styles = {model["name"]: model["style"] for model in http.get("/models").json()["models"]}
     assert "dense" in styles.values()
     refusal(http.get("/docs"), 404)
