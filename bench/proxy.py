@@ -97,6 +97,8 @@ def turns(size_bytes: int, model: str) -> list[bytes]:
     """A history of about this size, and then the same with one more short exchange each time."""
     messages, total = [], 0
     for message in (m for name in CONVERSATIONS for m in load(name)["messages"]):
+        if b'"type":"image"' in orjson.dumps(message["content"][:1]):
+            continue  # A screenshot is many bytes for little work.
         messages.append(message)
         total += len(orjson.dumps(message))
         if total >= size_bytes and message["role"] == "user":

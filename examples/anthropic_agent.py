@@ -13,7 +13,7 @@ import snapcompact
 MODEL = "claude-fable-5"
 
 outcomes = []
-client = snapcompact.wrap(anthropic.Anthropic(), recall_tool=True, on_call=outcomes.append)
+client = snapcompact.wrap(anthropic.Anthropic(), on_call=outcomes.append)
 messages = [{"role": "user", "content": sys.argv[1]}]
 # Offered from the first turn: adding a tool later would break the prompt cache.
 recall = snapcompact.compact({"model": MODEL, "messages": messages}, api="anthropic").recall_tool

@@ -13,7 +13,7 @@ import snapcompact
 MODEL = "gemini-3.8-flash"
 
 outcomes = []
-client = snapcompact.wrap(genai.Client(), recall_tool=True, on_call=outcomes.append)
+client = snapcompact.wrap(genai.Client(), on_call=outcomes.append)
 contents = [{"role": "user", "parts": [{"text": sys.argv[1]}]}]
 # Offered from the first turn: adding a tool later would break the prompt cache.
 recall = snapcompact.compact({"contents": contents}, model=MODEL).recall_tool

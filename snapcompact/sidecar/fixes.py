@@ -8,7 +8,7 @@ from typing import Any, Self
 from snapcompact.errors import InvalidInputError, StoreError
 from snapcompact.formats import dumps, loads
 from snapcompact.sidecar.endpoints import Endpoint
-from snapcompact.sidecar.refusals import Refusal
+from snapcompact.sidecar.refusals import MANY_IMAGES, Refusal
 from snapcompact.store import Store
 
 FORMAT_VERSION = 1
@@ -42,7 +42,7 @@ class Fix:
             case "too_many_images":
                 limit = refusal.limit
                 if limit is None or limit == self.max_images:
-                    limit = pages // 2
+                    limit = max(pages // 2, 1) if pages else MANY_IMAGES
                 return replace(compacting, max_images=lowest(self.max_images, limit))
             case "too_large":
                 limit = lowest(self.max_request_bytes, int(size_bytes * SHARE_OF_REFUSED_SIZE))
@@ -54,8 +54,7 @@ class Fix:
 
 
 def lowest(*limits: int | None) -> int | None:
-    """None and 0 set no limit."""
-    return min(filter(None, limits), default=None)
+    return min((limit for limit in limits if limit is not None), default=None)
 
 
 def conversation_key(endpoint: Endpoint, model: str | None, history: list[Any]) -> str:

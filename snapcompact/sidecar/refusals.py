@@ -35,7 +35,7 @@ _FORMS: list[tuple[Cause, str]] = [
 ]
 _PATTERNS = [(cause, re.compile(form, re.IGNORECASE)) for cause, form in _FORMS]
 # Claude limits the size of each image once a request has more than this many.
-_MANY_IMAGES = 20
+MANY_IMAGES = 20
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,6 @@ def read_refusal(status: int, body: bytes) -> Refusal:
             if figures.get("limit", 0) > output:
                 figures["limit"] -= output
             if "many-image" in found[0]:
-                figures["limit"] = _MANY_IMAGES
+                figures["limit"] = MANY_IMAGES
             return Refusal(cause, **figures)
     return Refusal("too_large" if status == 413 else "other")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from snapcompact.compaction import Options, OverBudgetError, Report
+from snapcompact.compaction import RECALL_TOOL_NAME, Options, OverBudgetError, Report
 from snapcompact.errors import CannotCompactError, InvalidInputError, SnapcompactError
 from snapcompact.formats import Json, adapter_for, dumps, loads
 from snapcompact.models import Profile, profile_for
@@ -191,6 +191,9 @@ class Rewriter:
             model=parsed.model,
             route=given.route or parsed.endpoint.route,
             budget_tokens=budget_tokens,
+            # An MCP client lists the tool under a longer name.
+            recall_tool=given.recall_tool
+            or RECALL_TOOL_NAME.encode() in dumps(parsed.request.get("tools")),
             strip_thinking=given.strip_thinking or fix.stale_thinking_before,
             max_images=lowest(given.max_images, fix.max_images),
             max_request_bytes=lowest(given.max_request_bytes, fix.max_request_bytes),

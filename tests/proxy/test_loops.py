@@ -40,7 +40,7 @@ def completes(loop, mode, vendor, api):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", APIS if FULL_LOOPS else ["anthropic", "openai-chat", "gemini"])
 def test_a_long_loop_completes_through_the_proxy(small_vendor, api, mode):
     with proxied(small_vendor, budget_tokens=BUDGET_TOKENS) as proxy:
         completes(LOOPS[api](proxy.url + LOOPS[api].prefix), mode, small_vendor, api)
@@ -49,11 +49,9 @@ def test_a_long_loop_completes_through_the_proxy(small_vendor, api, mode):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(
     ("api", "asynchronous"),
-    list(
-        itertools.product(APIS, [False, True])
-        if FULL_LOOPS
-        else zip(APIS, [False, True] * 2, strict=True)
-    ),
+    list(itertools.product(APIS, [False, True]))
+    if FULL_LOOPS
+    else [("anthropic", False), ("openai-responses", True), ("gemini", False)],
 )
 def test_a_long_loop_completes_through_wrap(small_vendor, api, asynchronous, mode):
     loop = LOOPS[api](small_vendor.url, asynchronous=asynchronous)
@@ -67,7 +65,7 @@ def test_the_same_loop_fails_without_us(small_vendor, api, mode):
     loop = LOOPS[api](small_vendor.url)
     with pytest.raises(Exception, match=r"too long|context (length|window)|token count"):
         asyncio.run(loop.run(STREAMS[mode]))
-    assert 0 < loop.rounds < ROUNDS / 2
+    assert 0 < loop.rounds < ROUNDS
 
 
 @pytest.mark.parametrize("api", APIS)

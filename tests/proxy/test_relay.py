@@ -243,3 +243,10 @@ def test_an_unreachable_upstream_is_a_502(vendor):
         answer = proxy.call("anthropic", conversation("anthropic", 1))
     assert answer.status_code == 502
     assert "SNAPCOMPACT_UPSTREAM_" in answer.json()["detail"]
+
+
+def test_the_guide_points_to_recall_only_when_the_agent_has_the_tool(proxy, vendor):
+    for name, mentioned in [("read", False), ("mcp__snapcompact__recall_archive", True)]:
+        tools = [{"name": name, "input_schema": {"type": "object"}}]
+        assert proxy.call("anthropic", conversation("anthropic", 40, tools=tools)).is_success
+        assert ("recall_archive" in str(vendor.requests[-1].body["messages"][0])) == mentioned

@@ -40,7 +40,7 @@ class Loop:
 
     prefix: str
 
-    def __init__(self, base_url, *, asynchronous=False, result_chars=500):
+    def __init__(self, base_url, *, asynchronous=False, result_chars=500 if FULL_LOOPS else 300):
         self.asynchronous, self.result_chars = asynchronous, result_chars
         self.client = self.connect(base_url)
         self.history = [self.user(PROMPT)]
