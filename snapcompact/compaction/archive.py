@@ -163,7 +163,7 @@ class Archive:
         return adapter.tool_result(native, text, failed=False)
 
     def _reach(self) -> Reach:
-        reach = self._vault.reach(self.id) if _ID.fullmatch(self.id) else None
+        reach = self._vault.reach(self.id) if _ID.fullmatch(str(self.id)) else None
         if not reach or self.id in reach.missing:
             raise NotFoundError(
                 "there is no such archive; it may have expired or been deleted, "

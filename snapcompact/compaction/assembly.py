@@ -29,19 +29,22 @@ def arrange(shelf: Shelf, kept: Sequence[Entry], tail: Sequence[Entry]) -> list[
     pieces: list[Piece] = []
     waiting = list(reversed(kept))
     message: ArchiveMessage | None = None
+    floating = {number for volume in shelf.volumes for number in volume.note.kept}
     for volume in shelf.volumes:
         if message is None or not follows(message.volumes[-1], volume):
-            while waiting and _precedes(waiting[-1], volume, is_first=message is None):
+            while waiting and _precedes(waiting[-1], volume, floating):
                 pieces.append(waiting.pop())
             pieces.append(message := ArchiveMessage())
         message.volumes.append(volume)
     return [*pieces, *reversed(waiting), *tail]
 
 
-def _precedes(entry: Entry, volume: Volume, *, is_first: bool) -> bool:
+def _precedes(entry: Entry, volume: Volume, floating: set[int]) -> bool:
+    if volume.note.first_turn > 1:
+        return entry.number < volume.note.first_turn
     # Blocks that a harness placed after its own system message are numbered from 1 as well.
-    leads = is_first and entry.turn.role == "system" and entry.number not in volume.note.kept
-    return entry.number < volume.note.first_turn or (leads and volume.note.first_turn == 1)
+    is_inside = entry.number <= volume.note.last_turn and entry.number not in floating
+    return is_inside and entry.turn.role == "system"
 
 
 def planned_pages(pieces: Sequence[Piece]) -> list[Picture]:

@@ -36,7 +36,8 @@ def render(source: str | Json, target: Target, on_progress: OnProgress | None) -
     if isinstance(source, str):
         rendering, cost = _render_text(source, target, on_progress)
     else:
-        job = _plan(source, _read(source, target), target, None)
+        # The caller still has the source, so inline base64 need not be drawn.
+        job = _plan(source, _read(source, target), Drafter(target, has_store=True), None)
         rendering, cost = _draw(job, None, on_progress)
     if cost.tokens >= rendering.report.tokens_before:
         rendering.report.warnings.append("text would be cheaper than these pages")
@@ -78,7 +79,7 @@ def _blocks(source: str | Json, target: Target, vault: Vault | None) -> Renderin
         return _undrawn(target, text, before, "the text fits the budget")
     if text and may_stay and reads_better_as_text(text):
         return _undrawn(target, text, before, "its script could be drawn only as escapes")
-    job = _plan(source, entries, target, vault)
+    job = _plan(source, entries, Drafter(target, has_store=vault is not None), vault)
     if text and may_stay and job.cost.tokens >= text_tokens:
         return _undrawn(target, text, before, _COSTS_MORE)
     if excess := _excess(target, replace(job.cost, bytes=0)):
@@ -158,9 +159,8 @@ def _undrawn(target: Target, text: str, before: int, reason: str) -> Rendering:
     )
 
 
-def _plan(source: str | Json, entries: list[Entry], target: Target, vault: Vault | None) -> _Job:
-    is_text = isinstance(source, str)
-    drafter = Drafter(target, has_store=vault is not None)
+def _plan(source: str | Json, entries: list[Entry], drafter: Drafter, vault: Vault | None) -> _Job:
+    target, is_text = drafter.target, isinstance(source, str)
     promises_recall = target.options.recall_tool and vault is not None
     guide = write_guide(target.look, is_conversation=not is_text, promises_recall=promises_recall)
     volume = seal(

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 _OPTIONS = {"tokens": "budget_tokens", "images": "max_images", "bytes": "max_request_bytes"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cost:
+    """Never changed once made. It is not frozen because that triples the time to make one."""
+
     tokens: int = 0
     images: int = 0
     bytes: int = 0

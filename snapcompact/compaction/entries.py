@@ -72,14 +72,14 @@ class Entry:
     inlay_ids: tuple[str, ...] = ()
     # A user message of ours that holds the pages of a result, where results cannot hold images.
     is_companion: bool = False
+    is_prompt: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.is_prompt = self.turn.role == "user" and not self.turn.results
 
     @property
     def source(self) -> "Entry":
         return self.original or self
-
-    @property
-    def is_prompt(self) -> bool:
-        return self.turn.role == "user" and not self.turn.results
 
 
 def measure(target: Target, number: int, message: Any, turn: Turn) -> Entry:

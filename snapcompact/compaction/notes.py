@@ -39,7 +39,7 @@ _NUMBER_LISTS = {
 _MOST_DETACHED = 20
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Quote:
     turn: int
     speaker: Speaker

@@ -4,9 +4,7 @@ The planner walks the history as it grew. Wherever the request, as rewritten so 
 passed a limit, it makes room. A longer history therefore repeats every step of a shorter one.
 """
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import pairwise
 
 from snapcompact.compaction import tuning
 from snapcompact.compaction.cost import Cost, total
@@ -17,7 +15,8 @@ from snapcompact.compaction.inlays import draw_in_place, large_results, result_c
 from snapcompact.compaction.notes import latest_request
 from snapcompact.compaction.rounds import Rounds
 from snapcompact.compaction.shelf import Shelf
-from snapcompact.compaction.tails import choose_tail
+from snapcompact.compaction.spans import Span, spans_between
+from snapcompact.compaction.tails import choose_tail, wanted_tail_tokens
 from snapcompact.compaction.volumes import Volume, quotes_of, seal
 
 _SMALLEST_INLAY_TOKENS = 1000
@@ -85,7 +84,7 @@ class Planner:
         if self.target.options.budget_tokens is None:
             self._make_room(is_needed=False)
         if self.rewritten_at and self.shelf.volumes and not self._may_open(self.start):
-            self._cut(next(iter(self._cuts()), self.end), is_needed=True)
+            self._cut(next(iter(self._cuts()), self.end), is_needed=True, at_any_cost=True)
             self._thin(shed_above=1)
 
     def _is_over(self) -> bool:
@@ -97,32 +96,39 @@ class Planner:
         """The gentlest step first; each further one only if the least request is still too big."""
         room = self.target.aim(self.cost) - self._fixed
         cuts = self._cuts()
-        last_round = self.rounds.starts[max(bisect_left(self.rounds.starts, self.end) - 1, 0) :][:1]
         huge = min(tuning.HUGE_RESULT_TOKENS, int(room.tokens * tuning.HUGE_RESULT_SHARE))
         huge = max(huge, self.target.options.keep_recent_tokens or 0, _SMALLEST_INLAY_TOKENS)
         before = self.cost
-        self._draw_results(max([self.start, *last_round]), huge, may_hide=False)
+        self._draw_results(self._last_round(), huge, may_hide=False)
         is_roomy = (self._shelved + self._tail).fits(room.scaled(tuning.SHED_TO))
         if is_needed and is_roomy and self.cost != before:
             return
         is_first = not is_needed and not self.shelf.volumes
-        tail = choose_tail(self.target, self.entries, [self.start, *cuts], self.end, room, is_first)
+        bounds = [self.start, *cuts, self.end]
+        tail = choose_tail(self.target, self.entries, bounds, room, is_first=is_first)
         self._cut(tail, is_needed=is_needed)
         if self._is_hopeless() and cuts:
             self._cut(cuts[-1], is_needed=True)
         for above_tokens in (huge, _SMALLEST_INLAY_TOKENS):
             if self._is_hopeless():
                 self._draw_results(self.start, above_tokens, may_hide=self.drafter.has_store)
-        has_no_cut = not cuts and not self._may_open(self.end - 1) and is_needed
-        if (self._is_hopeless() or has_no_cut) and self._may_archive_all():
+        if self._is_hopeless() and self._may_archive_all():
             self._cut(self.end, is_needed=True)
+        elif self._has_long_uncuttable_loop(room) and self._may_archive_all():
+            self._cut(self.end, is_needed=is_needed)
         if is_needed or self._is_over():
             self._thin(shed_above=tuning.SHED_ABOVE if is_needed else 1)
 
+    def _last_round(self) -> int:
+        return max([self.start, *self.rounds.starts_between(self.start, self.end)])
+
     def _cuts(self) -> list[int]:
-        starts = self.rounds.starts
-        inside = starts[bisect_right(starts, self.start) : bisect_left(starts, self.end)]
-        return [index for index in inside if self._may_open(index)]
+        return list(filter(self._may_open, self.rounds.starts_between(self.start, self.end)))
+
+    def _has_long_uncuttable_loop(self, room: Cost) -> bool:
+        if all(map(self._may_open, self.rounds.starts_between(self.start, self.end))):
+            return False
+        return self._tail.tokens > 2 * wanted_tail_tokens(self.target, room)
 
     def _may_open(self, index: int) -> bool:
         """With manual thinking, what is left of an open tool loop must start with thinking."""
@@ -137,7 +143,7 @@ class Planner:
     def _may_archive_all(self) -> bool:
         """A request may end with the archive, but not with a call open or a prompt drawn."""
         spoken = [entry for entry in self.tail if entry.turn.role != "system"]
-        is_open = not self.rounds.unanswered.isdisjoint(range(self.start, self.end))
+        is_open = not self.rounds.unanswered.isdisjoint(range(self._last_round(), self.end))
         ends_with_results = bool(spoken) and spoken[-1].turn.role != "assistant"
         return ends_with_results and not spoken[-1].is_prompt and not is_open
 
@@ -153,83 +159,52 @@ class Planner:
     def _whole_turns(self) -> set[int]:
         return latest_request([*self.shelf.quotes, *quotes_of(self.tail)])
 
-    def _cut(self, at: int, *, is_needed: bool) -> None:
+    def _cut(self, at: int, *, is_needed: bool, at_any_cost: bool = False) -> None:
         """Archives the turns before `at`, but for those that must stay."""
-        whole_turns, shelf = self._whole_turns(), self.shelf
-        volumes: list[Volume] = []
-        kept: list[Entry] = []
-        spans, at = self._spans(at)
-        for span, stays in spans:
-            if stays:
-                kept += span
-                continue
-            floating = [entry for entry in span if entry.turn.stay == "floating"]
-            room = self.target.aim(self.cost) - self._fixed
-            volume = seal(
-                self.drafter,
-                [entry for entry in span if not entry.is_companion],
-                after=volumes[-1].note if volumes else shelf.newest,
-                whole_turns=whole_turns,
-                attachment_space=room.scaled(tuning.ATTACHMENT_SHARE)
-                if self.drafter.has_store
-                else None,
-                floating=[entry.number for entry in floating],
-                retired=() if volumes else self.retired,
-            )
-            kept += floating
-            volumes.append(volume)
-        if not volumes:
+        has_store = self.drafter.has_store
+        spans = spans_between(self.entries, self.rounds, self.start, at, has_store=has_store)
+        if not (volumes := self._seal(spans)):
             return
-        moved = total(entry.cost for entry in self.entries[self.start : at])
-        as_text = (moved - total(entry.cost for entry in kept)).tokens
-        as_pages = total(page.cost for volume in volumes for page in volume.pages).tokens
-        added = Shelf(self.target, shelf.guide, shelf.volumes + volumes).cost - self._shelved
-        if as_pages >= as_text or (added.tokens >= as_text and not is_needed):
-            self.pages_cost_more = True
-            if not is_needed or not self.drafter.has_store:
+        kept = [entry for span in spans for entry in span.kept]
+        kept_cost = total(entry.cost for entry in kept)
+        at = self.start + sum(len(span.entries) for span in spans)
+        freed = total(entry.cost for entry in self.entries[self.start : at]) - kept_cost
+        added = Shelf(self.target, self.shelf.guide, self.shelf.volumes + volumes).cost
+        added -= self._shelved
+        pages = total(page.cost for volume in volumes for page in volume.pages)
+        if added.tokens >= freed.tokens and not at_any_cost:
+            self.pages_cost_more |= not is_needed
+            # A needed cut still helps, since pages can be given up, unless it frees too little.
+            words = added - total(item.cost for volume in volumes for item in volume.pictures)
+            is_small = freed.tokens < tuning.MIN_VOLUME_TOKENS and not freed.images
+            if not is_needed or not has_store or (is_small and words.tokens >= freed.tokens):
                 return
+        if pages.tokens >= freed.tokens and has_store and not at_any_cost:
+            self.pages_cost_more = True
             volumes = [v.without_pictures(self.target, len(v.pictures)) for v in volumes]
-        shelf.volumes += volumes
+        self.shelf.volumes += volumes
         self.kept += kept
         self.start, self.retired = at, []
-        self._fixed += total(entry.cost for entry in kept)
-        self._tail -= moved
+        self._fixed += kept_cost
+        self._tail -= freed + kept_cost
         self._note_rewrite()
 
-    def _spans(self, at: int) -> tuple[list[tuple[list[Entry], bool]], int]:
-        """Groups the rounds before `at` into volumes and runs that stay; says where they end."""
-        starts = self.rounds.starts
-        inside = starts[bisect_right(starts, self.start) : bisect_left(starts, at)]
-        bounds = [self.start, *inside, at] if at > self.start else []
-        fixed = {i for i in range(self.start, at) if self._must_stay(self.entries[i])}
-        staying = self.rounds.staying(bounds, fixed)
-        spans: list[tuple[list[Entry], bool]] = []
-        span: list[Entry] = []
-        tokens = 0
-        for start, stop in pairwise(bounds):
-            turns = self.entries[start:stop]
-            size = sum(entry.source.cost.tokens for entry in turns)
-            if start in staying:
-                spans += [(span, tokens < tuning.MIN_VOLUME_TOKENS)] if span else []
-                # A system message at the round's end may not precede the archive's next message.
-                while stop > start and self._role(stop - 1) == "system":
-                    stop -= 1
-                spans.append((self.entries[start:stop], True))
-                span, tokens = turns[stop - start :], 0
-            elif tokens >= tuning.MIN_VOLUME_TOKENS and tokens + size > tuning.VOLUME_TOKENS:
-                spans.append((span, False))
-                span, tokens = turns, size
-            else:
-                span += turns
-                tokens += size
-        if all(entry.turn.role == "system" for entry in span):
-            return spans, at - len(span)
-        return [*spans, (span, False)], at
-
-    def _must_stay(self, entry: Entry) -> bool:
-        if entry.turn.stay == "anchored":
-            return True
-        return not self.drafter.has_store and not all(a.block for a in entry.turn.attachments)
+    def _seal(self, spans: list[Span]) -> list[Volume]:
+        whole_turns, room = self._whole_turns(), self.target.aim(self.cost) - self._fixed
+        space = room.scaled(tuning.ATTACHMENT_SHARE) if self.drafter.has_store else None
+        volumes: list[Volume] = []
+        for span in (span for span in spans if not span.stays):
+            volume = seal(
+                self.drafter,
+                [entry for entry in span.entries if not entry.is_companion],
+                after=volumes[-1].note if volumes else self.shelf.newest,
+                whole_turns=whole_turns,
+                attachment_space=space,
+                floating=[entry.number for entry in span.kept],
+                retired=() if volumes else self.retired,
+            )
+            volumes.append(volume)
+        return volumes
 
     def _draw_results(self, first: int, above_tokens: int, *, may_hide: bool) -> None:
         large = [

@@ -23,7 +23,7 @@ class Omission:
     retrievable: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class TurnReport:
     turn: int  # counted from 1 in the conversation as it was before any compaction
     role: str

@@ -1,6 +1,7 @@
 """Where a history may be cut, and which rounds must stay whatever their age."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -23,6 +24,9 @@ class Rounds:
         # Calls and results that lie in different rounds, such as those of a long-running tool.
         self._partners: dict[int, set[float]] = defaultdict(set)
         self._scan(system_needs_assistant_next)
+
+    def starts_between(self, start: int, stop: int) -> list[int]:
+        return self.starts[bisect_right(self.starts, start) : bisect_left(self.starts, stop)]
 
     def staying(self, bounds: Sequence[int], must_stay: set[int]) -> set[int]:
         """The starts of the rounds between `bounds` that cannot be archived."""
@@ -63,7 +67,7 @@ class Rounds:
             elif entry.is_prompt:
                 opening = None
                 self.starts += [index] * users_may_start
-            elif role == "system" and system_needs_assistant_next:
+            elif entry.turn.stay == "floating" and system_needs_assistant_next:
                 # It may end up right before the tail, which must then open with the model.
                 users_may_start = False
             for caller in answered:

@@ -90,7 +90,13 @@ class Target:
 
     def aim(self, request: Cost) -> Cost:
         """The limits less the headroom that a rewritten request leaves."""
-        limits = self.ceiling(request)
+        return self._less_headroom(self.ceiling(request)) if request.oversized else self._usual_aim
+
+    @cached_property
+    def _usual_aim(self) -> Cost:
+        return self._less_headroom(self.limits)
+
+    def _less_headroom(self, limits: Cost) -> Cost:
         return Cost(
             int(limits.tokens * (1 if self.options.budget_tokens else tuning.WINDOW_SHARE)),
             limits.images - min(tuning.SPARE_IMAGES, limits.images // 5),

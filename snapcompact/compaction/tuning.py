@@ -42,6 +42,10 @@ WORDS_ABOVE = 0.9
 SPARE_IMAGES = 5
 SPARE_BYTES_SHARE = 0.1
 
+# A system message that comes this often in one volume, numbers aside, is a running reminder.
+# Only its newest copy stays; the others are drawn.
+REMINDER_REPEATS = 5
+
 # An older message of the user's that is longer than this keeps only its head and tail as text.
 PASTE_CHARS = 4000
 # An escape takes six characters, so prose with more than this share of them is better as text.

@@ -88,7 +88,7 @@ class Anthropic(Adapter):
         role = message["role"]
         if role not in ("user", "assistant", "system"):
             raise KeyError(role)
-        turn = Turn(role, [], "floating" if role == "system" else None)
+        turn = Turn(role, [])
         for slot, block in enumerate(blocks_of(message.get("content"))):
             kinds = [block["type"]]
             if block["type"] == "tool_result":
@@ -99,6 +99,12 @@ class Anthropic(Adapter):
                 turn.parts.append(_part(block))
             if role != "system" and not _ANCHORS.isdisjoint(kinds):
                 turn.stay = "anchored"
+        if role == "system":
+            if message.get("output_config"):
+                turn.parts.append(unknown("output_config", message["output_config"]))
+            is_text = all(isinstance(part, Prose) for part in turn.parts)
+            is_spent = is_text and message.get("clear_at") == "next_user_message"
+            turn.stay = None if is_spent else "floating"
         return turn
 
     def _read_call(self, tool_call: Json) -> Part:

@@ -32,7 +32,7 @@ def decoded(base64: str) -> bytes:
 
 
 def image_size(base64: str) -> tuple[int, int] | None:
-    from PIL import Image
+    from PIL import Image, WebPImagePlugin  # noqa: F401  (or Pillow loads every plugin to find it)
 
     # A JPEG's size may follow any amount of metadata, and Pillow wants all of a WebP.
     for length in (_HEADER_CHARS, len(base64)):

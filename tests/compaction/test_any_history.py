@@ -1,0 +1,85 @@
+"""Whenever the independent checker accepts a request, it accepts what we make of it."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import snapcompact
+from snapcompact.compaction import OverBudgetError
+from tests.compaction.talk import request_ends, with_history
+from tests.support import rules
+from tests.support.histories import histories
+from tests.support.needs import corpus_file, corpus_names
+from tests.support.standin import type_errors
+
+BODIES = corpus_names(*(f"{api}/*.json" for api in rules.APIS))
+
+options = st.fixed_dictionaries(
+    {"budget_tokens": st.sampled_from([3000, 8000, 20_000, None])},
+    optional={
+        "keep_recent_tokens": st.sampled_from([0, 500, 5000]),
+        "max_images": st.sampled_from([2, 5]),
+        "max_request_bytes": st.just(300_000),
+        "recall_tool": st.booleans(),
+    },
+)
+
+
+def checked(api, body, **options):
+    """The answer, or None after a refusal that names a size over the limit."""
+    try:
+        result = snapcompact.compact(body, api=api, **options)
+    except OverBudgetError as error:
+        assert error.field != "budget_tokens" or error.smallest_tokens > options["budget_tokens"]
+        return None
+    limits = {key: options.get(key) for key in ("max_images", "max_request_bytes")}
+    assert rules.violations(api, result.request, **limits) == []
+    report = result.report
+    assert report.tokens_after <= (options["budget_tokens"] or report.tokens_after)
+    return result
+
+
+@pytest.mark.parametrize("api", rules.APIS)
+@settings(max_examples=15)
+@given(data=st.data(), options=options)
+def test_generated_histories(api, data, options):
+    body = data.draw(histories(api, huge_chars=60_000))
+    body = rules.bind_thinking(body) if api == "anthropic" else body
+    assert rules.violations(api, body) == []
+    if result := checked(api, body, **options):
+        assert len(type_errors(api, result.request)) <= len(type_errors(api, body))
+        numbers = [turn.turn for turn in result.report.turns]
+        assert numbers == list(range(1, len(rules.history(body)) + 1))
+        # Our own measure of the answer is the figure that we reported.
+        again = snapcompact.compact(result.request, api=api, budget_tokens=10**6, dry_run=True)
+        assert again.report.tokens_before <= result.report.tokens_after
+
+
+@pytest.mark.parametrize("api", rules.APIS)
+@settings(max_examples=6)
+@given(data=st.data(), options=options)
+def test_generated_histories_held_by_a_harness(api, data, options):
+    body = data.draw(histories(api, huge_chars=60_000))
+    messages, held, sent = rules.history(body), [], 0
+    for end in request_ends(messages):
+        if rules.violations(api, with_history(api, body, messages[:end])):
+            continue
+        result = checked(api, with_history(api, body, [*held, *messages[sent:end]]), **options)
+        if not result:
+            return
+        held, sent = rules.history(result.request), end
+        assert [turn.turn for turn in result.report.turns] == list(range(1, end + 1))
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_corpus_bodies_at_many_budgets(name):
+    api, body = name.partition("/")[0], json.loads(corpus_file(name).read_bytes())
+    assert rules.violations(api, body) == []
+    if "deepseek" in body["model"]:
+        body["model"] = "gpt-5.5"
+    is_long = "derived" in name
+    for budget in (60_000, 12_000) if is_long else (None, 20_000, 8000, 4000, 2000, 1000):
+        result = checked(api, body, budget_tokens=budget)
+        assert not is_long or result.report.applied
