@@ -81,7 +81,9 @@ class Atlas:
             return rasterise(self.type.random, char)
         if role is not None or char.isascii():
             face = self.type.body
-            if role == EXACT or (role in (MARK, NOTE) and char.isdigit()):
+            if role == EXACT and char in ",." and self.type.separators:
+                face = self.type.separators
+            elif role == EXACT or (role in (MARK, NOTE) and char.isdigit()):
                 face = self.type.exact
             elif role == MARK or (role is None and char in string.punctuation):
                 face = self.type.signs

@@ -28,6 +28,7 @@ class Type:
     symbols: Face
     cjk_px: int = 13
     cell_px: int = 1
+    separators: Face | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Style:
             spec = {"row_px": row_px, "descent_px": row_px // 4, "body": body}
             spec |= {"cjk_px": row_px - 2, "cell_px": cell_px}
         faces = {role: Face(**spec.get(role, spec["body"])) for role in _ROLES}
+        if "separators" in spec:
+            faces["separators"] = Face(**spec["separators"])
         spec |= faces
         return Type(**spec)
 
