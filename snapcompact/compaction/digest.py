@@ -7,16 +7,15 @@ import re
 import string
 from collections.abc import Iterable, Iterator
 
+from snapcompact.compaction import tuning
 from snapcompact.compaction.script import Script
 from snapcompact.formats.transcript import Call, Result
 
 Digest = tuple[tuple[str, tuple[str, ...]], ...]
 
-LABELS = ("Files changed", "Files read", "Failed calls", "Exact ids")
-
-_MIN_CHARS = 240
-# Hex costs about this much, and nothing here costs more.
-_CHARS_PER_TOKEN = 1.5
+# Rough and fixed, so that a volume's text does not depend on a tokenizer.
+_CHARS_PER_TOKEN = {"Files changed": 3, "Files read": 3, "Failed calls": 2, "Exact ids": 1.5}
+LABELS = tuple(_CHARS_PER_TOKEN)
 
 _PATH = r"([\w./\\:@~+-]{1,200})$"
 _PATH_ARGUMENT = re.compile(
@@ -42,15 +41,16 @@ _IDENTIFIER = re.compile(
 )
 
 
-def make_digest(script: Script, max_tokens: int) -> Digest:
-    """Each list takes at most half of what is left, newest first; ids take the rest."""
+def make_digest(script: Script, page_tokens: int) -> Digest:
+    """Each list takes at most half of the tokens left, newest first; ids take the rest."""
     changed, read = _files(script)
     lists = (changed, read, reversed(script.failed_calls), _identifiers(script))
-    left = max(int(max_tokens * _CHARS_PER_TOKEN), _MIN_CHARS)
+    left = max(page_tokens * tuning.DIGEST_SHARE, tuning.MIN_DIGEST_TOKENS)
     digest = []
     for label, items in zip(LABELS, lists, strict=True):
-        chosen = _first_within(items, left if label == LABELS[-1] else left // 2)
-        left -= sum(len(item) + 2 for item in chosen)
+        tokens = left if label == LABELS[-1] else left / 2
+        chosen = _first_within(items, tokens * _CHARS_PER_TOKEN[label])
+        left -= sum(len(item) + 2 for item in chosen) / _CHARS_PER_TOKEN[label]
         digest += [(label, chosen)] if chosen else []
     return tuple(digest)
 
@@ -79,7 +79,7 @@ def _identifiers(script: Script) -> Iterator[str]:
         yield from (match[1].decode() for match in _IDENTIFIER.finditer(words))
 
 
-def _first_within(items: Iterable[str], max_chars: int) -> tuple[str, ...]:
+def _first_within(items: Iterable[str], max_chars: float) -> tuple[str, ...]:
     chosen: dict[str, None] = {}
     for item in items:
         if item not in chosen:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from snapcompact import renderer
-from snapcompact.compaction import tuning
 from snapcompact.compaction.cost import Cost
 from snapcompact.compaction.digest import Digest, make_digest
 from snapcompact.compaction.entries import Entry, Picture
@@ -96,7 +95,7 @@ class Drafter:
         )
         digest: Digest = ()
         if blank.part is None and blank.api != PLAIN_TEXT:
-            digest = make_digest(script, int(sum(c.tokens for c in costs) * tuning.DIGEST_SHARE))
+            digest = make_digest(script, sum(cost.tokens for cost in costs))
         return Plan(record, costs, digest), layout
 
 

@@ -29,6 +29,7 @@ _RANGE = re.compile(r"turns (\d{1,9})-(\d{1,9})\]\n")
 _FOOTER = re.compile(r"end p(\d{1,9}) (\w+) (\w{8})\]")
 _QUOTE = re.compile(rf"#(\d{{1,9}}) ({'|'.join(get_args(Speaker))})(, shortened)?\]\n")
 _PAGES = "Pages above"
+_PARTIAL = " (its earlier pages, which these may refer to, are no longer shown)"
 _NO_PAGES = "Its pages are no longer shown."
 _NUMBER_LISTS = {
     "attached": "Attachments above, from turns",
@@ -61,6 +62,7 @@ class Note:
     last_turn: int
     last_page: int
     pages_shown: int
+    is_partial: bool = False  # whether its first pages are gone
     attached: tuple[int, ...] = ()
     detached: tuple[int, ...] = ()
     kept: tuple[int, ...] = ()
@@ -74,9 +76,10 @@ class Note:
 
     def write(self) -> str:
         fence = f"[{self.archive_id[:8]} "
+        pages = f"{_PAGES}: {self.shown.start}-{self.last_page}{_PARTIAL * self.is_partial}"
         lines = [
             header(self.archive_id, f"turns {self.first_turn}-{self.last_turn}"),
-            f"{_PAGES}: {self.shown[0]}-{self.last_page}" if self.pages_shown else _NO_PAGES,
+            pages if self.pages_shown else _NO_PAGES,
         ]
         for name, label in _NUMBER_LISTS.items():
             numbers = getattr(self, name)[-_MOST_DETACHED if name == "detached" else 0 :]
@@ -121,6 +124,7 @@ def read_note(text: str) -> Note | None:
         last_turn=int(turns[2]),
         last_page=int(footer[1]),
         pages_shown=max(int(footer[1]) - first_shown[0] + 1, 0),
+        is_partial=values.get(_PAGES, "").endswith(_PARTIAL),
         attached=lists["attached"],
         detached=lists["detached"],
         kept=lists["kept"],
@@ -136,6 +140,7 @@ def merge(notes: Sequence[Note]) -> Note:
         notes[-1],
         first_turn=notes[0].first_turn,
         pages_shown=0,
+        is_partial=False,
         attached=(),
         detached=(),
         kept=tuple(number for note in notes for number in note.kept),

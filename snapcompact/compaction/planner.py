@@ -5,6 +5,7 @@ passed a limit, it makes room. A longer history therefore repeats every step of 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from snapcompact.compaction import tuning
 from snapcompact.compaction.cost import Cost, total
@@ -153,8 +154,10 @@ class Planner:
         return self._fixed + shelf + self._tail
 
     def _is_hopeless(self) -> bool:
-        least = self._least_cost()
-        return not least.fits(self.target.ceiling(least))
+        return not self._fits(self.cost) and not self._fits(self._least_cost())
+
+    def _fits(self, cost: Cost) -> bool:
+        return cost.fits(self.target.ceiling(cost))
 
     def _whole_turns(self) -> set[int]:
         return latest_request([*self.shelf.quotes, *quotes_of(self.tail)])
@@ -181,7 +184,7 @@ class Planner:
                 return
         if pages.tokens >= freed.tokens and has_store and not at_any_cost:
             self.pages_cost_more = True
-            volumes = [v.without_pictures(self.target, len(v.pictures)) for v in volumes]
+            volumes = [v.rewritten(self.target, replace(v.note, pages_shown=0)) for v in volumes]
         self.shelf.volumes += volumes
         self.kept += kept
         self.start, self.retired = at, []

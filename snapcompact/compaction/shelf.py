@@ -1,12 +1,13 @@
 """The volumes of one request, and what they give up when they no longer fit."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import pairwise
 
 from snapcompact.compaction import tuning
 from snapcompact.compaction.cost import Cost, total
+from snapcompact.compaction.entries import Picture
 from snapcompact.compaction.notes import Note, Quote, merge
 from snapcompact.compaction.target import Target
 from snapcompact.compaction.volumes import Volume, volume_of
@@ -51,7 +52,7 @@ class Shelf:
         words_space = replace(free - least, images=0)
         if not (self._text_cost(self.volumes) - least).fits(words_space.scaled(tuning.WORDS_ABOVE)):
             self._drop_words(least + words_space.scaled(tuning.SHED_TO), whole_turns)
-        self._shed(free - self._text_cost(self.volumes), shed_above)
+        self._shed(free - self._text_cost(self.volumes), shed_above, whole_turns)
         if not self.cost.fits(free):
             self._condense(whole_turns)
         if not self.cost.fits(free):
@@ -62,27 +63,33 @@ class Shelf:
         if self._picture_cost().images <= (self.target.profile.many_images_over or 0) // 2:
             return
         for index, volume in enumerate(self.volumes):
-            wide = [rank for rank, item in enumerate(volume.attachments) if item.cost.oversized]
-            if wide:
-                self.volumes[index] = volume.without_pictures(self.target, wide[-1] + 1)
+            if wide := [item for item in volume.attachments if item.cost.oversized]:
+                self.volumes[index] = volume.without(self.target, wide)
 
-    def _shed(self, space: Cost, shed_above: float) -> None:
+    def _shed(self, space: Cost, shed_above: float, whole_turns: Collection[int]) -> None:
         """Volume by volume, so that a longer history repeats the steps of a shorter one."""
+        loose = total(item.cost for v in self.volumes for item in v.sheddable(whole_turns))
+        spared = self._picture_cost() - loose
+        if spared.fits(space):
+            space -= spared
+        else:
+            whole_turns = ()
         high, low = space.scaled(shed_above), space.scaled(tuning.SHED_TO)
-        shown: deque[tuple[int, Cost]] = deque()
-        used, dropped = Cost(), [0] * len(self.volumes)
+        shown: deque[tuple[int, Picture]] = deque()
+        dropped: dict[int, list[Picture]] = defaultdict(list)
+        used = Cost()
         for index, volume in enumerate(self.volumes):
-            shown.extend((index, picture.cost) for picture in volume.pictures)
-            used += total(picture.cost for picture in volume.pictures)
+            pictures = volume.sheddable(whole_turns)
+            shown.extend((index, picture) for picture in pictures)
+            used += total(picture.cost for picture in pictures)
             if used.fits(high):
                 continue
             while shown and not used.fits(low if len(shown) > 1 else space):
-                owner, cost = shown.popleft()
-                used -= cost
-                dropped[owner] += 1
-        for index, count in enumerate(dropped):
-            if count:
-                self.volumes[index] = self.volumes[index].without_pictures(self.target, count)
+                owner, picture = shown.popleft()
+                used -= picture.cost
+                dropped[owner].append(picture)
+        for index, pictures in dropped.items():
+            self.volumes[index] = self.volumes[index].without(self.target, pictures)
 
     def _condense(self, whole_turns: Collection[int]) -> None:
         """Volumes that show no pages keep only the user's words, and long pastes shorten."""

@@ -31,8 +31,9 @@ HUGE_RESULT_SHARE = 0.5
 
 # The share of the room that one volume's screenshots and documents may take.
 ATTACHMENT_SHARE = 0.25
-# A volume's digest may take this share of its pages' tokens.
+# A volume's digest may take this share of its pages' tokens, or this many if that is more.
 DIGEST_SHARE = 0.08
+MIN_DIGEST_TOKENS = 200
 # Past this share of the space, the text blocks of pageless volumes keep only the user's words.
 # Past the second, the oldest of those words go too.
 NOTES_SHARE = 0.2

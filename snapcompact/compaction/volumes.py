@@ -22,7 +22,6 @@ class Volume:
 
     @property
     def pictures(self) -> tuple[Picture, ...]:
-        """In the order in which they are given up."""
         return self.attachments + self.pages
 
     @property
@@ -30,24 +29,30 @@ class Volume:
         return self.text_cost + total(picture.cost for picture in self.pictures)
 
     def rewritten(self, target: Target, note: Note) -> "Volume":
-        """With another note, and the newest pictures that this note lists."""
+        """With another note, which may show fewer pages and no attachments."""
         if note == self.note:
             return self
         pages = self.pages[len(self.pages) - note.pages_shown :]
-        attachments = self.attachments[len(self.attachments) - len(note.attached) :]
-        return volume_of(target, note, pages, attachments)
+        return volume_of(target, note, pages, self.attachments if note.attached else ())
 
-    def without_pictures(self, target: Target, count: int) -> "Volume":
-        note = self.note
-        return self.rewritten(
-            target,
-            replace(
-                note,
-                attached=note.attached[count:],
-                detached=note.detached + note.attached[:count],
-                pages_shown=min(note.pages_shown, len(self.pictures) - count),
-            ),
+    def sheddable(self, spared_turns: Collection[int]) -> list[Picture]:
+        """In the order in which they are given up."""
+        attached = zip(self.note.attached, self.attachments, strict=True)
+        return [*(item for turn, item in attached if turn not in spared_turns), *self.pages]
+
+    def without(self, target: Target, pictures: Sequence[Picture]) -> "Volume":
+        """Without these attachments and leading pages."""
+        gone = set(map(id, pictures))
+        attached = list(zip(self.note.attached, self.attachments, strict=True))
+        pages = [page for page in self.pages if id(page) not in gone]
+        note = replace(
+            self.note,
+            attached=tuple(turn for turn, item in attached if id(item) not in gone),
+            detached=self.note.detached + tuple(t for t, item in attached if id(item) in gone),
+            pages_shown=len(pages),
+            is_partial=self.note.is_partial or len(pages) < len(self.pages),
         )
+        return volume_of(target, note, pages, [i for _, i in attached if id(i) not in gone])
 
 
 def volume_of(
@@ -80,7 +85,7 @@ def seal(
         first_page=after.last_page + 1 if after else 1,
     )
     as_text = set(draft.record.undrawn.get("prose", ()))
-    attached, detached = _carry(target, sources, attachment_space)
+    attached, detached = _carry(target, sources, attachment_space, whole_turns)
     note = Note(
         archive_id=draft.record.id,
         fingerprint=target.fingerprint,
@@ -116,16 +121,21 @@ def quotes_of(entries: Sequence[Entry], as_text: Collection[int] = ()) -> list[Q
 
 
 def _carry(
-    target: Target, entries: Sequence[Entry], space: Cost | None
+    target: Target, entries: Sequence[Entry], space: Cost | None, first_turns: Collection[int]
 ) -> tuple[list[tuple[int, Picture]], tuple[int, ...]]:
-    """The newest attachments that fit, and the turns of the others."""
-    attached, detached, used = [], [], Cost()
-    for entry in reversed(entries):
-        for attachment in reversed(entry.turn.attachments if entry.turn.role != "system" else []):
-            picture = carried(target, attachment) if attachment.block else None
-            if picture and (space is None or (used + picture.cost).fits(space)):
-                attached.append((entry.number, picture))
+    """The attachments that fit, `first_turns` and then the newest; and the turns of the others."""
+    found = [
+        (entry.number, attachment)
+        for entry in entries
+        if entry.turn.role != "system"
+        for attachment in entry.turn.attachments
+    ]
+    chosen, used = {}, Cost()
+    for index in sorted(range(len(found)), key=lambda i: (found[i][0] not in first_turns, -i)):
+        if found[index][1].block:
+            picture = carried(target, found[index][1])
+            if space is None or (used + picture.cost).fits(space):
+                chosen[index] = picture
                 used += picture.cost
-            else:
-                detached.append(entry.number)
-    return attached[::-1], tuple(detached[::-1])
+    attached = [(found[index][0], chosen[index]) for index in sorted(chosen)]
+    return attached, tuple(turn for index, (turn, _) in enumerate(found) if index not in chosen)

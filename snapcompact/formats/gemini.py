@@ -1,5 +1,6 @@
 """Gemini's generateContent API, which takes each key in camel case and in snake case."""
 
+from itertools import groupby
 from typing import Any
 
 import pybase64
@@ -34,9 +35,13 @@ class Gemini(Adapter):
         contents = body.get("contents")
         is_single = isinstance(contents, dict) or hasattr(contents, "parts")
         items = super().history({"contents": [contents]} if is_single else body)
-        # The SDK takes bare strings and parts in place of contents.
+        # The SDK takes bare strings and parts too, and makes one content of each run of them.
         parts = [self.text_block(item) if isinstance(item, str) else item for item in items]
-        return [self._as_content(item) for item in parts]
+        history: list[Any] = []
+        for role, group in groupby(parts, _role_if_bare):
+            run = list(group)
+            history += [{"role": role, "parts": run}] if role else run
+        return history
 
     def text_block(self, text: str) -> Json:
         return {"text": text}
@@ -65,11 +70,6 @@ class Gemini(Adapter):
         link = {key: call[key] for key in ("id", "name") if call.get(key)}
         return {"functionResponse": {**link, "response": {"error" if failed else "output": text}}}
 
-    def _as_content(self, item: Any) -> Any:
-        if not isinstance(item, dict) or "parts" in item or "role" in item:
-            return item
-        return {"role": "model" if _field(item, "functionCall") else "user", "parts": [item]}
-
     def _read(self, message: Json) -> Turn:
         turn = Turn("assistant" if message.get("role") == "model" else "user", [])
         for slot, part in enumerate(blocks_of(message.get("parts"))):
@@ -86,6 +86,12 @@ class Gemini(Adapter):
 
 def _field(holder: Json, name: str) -> Any:
     return holder.get(name) or holder.get(_SNAKE_CASE[name])
+
+
+def _role_if_bare(item: Any) -> str | None:
+    if not isinstance(item, dict) or "parts" in item or "role" in item:
+        return None
+    return "model" if _field(item, "functionCall") else "user"
 
 
 def _failed(response: Any) -> bool:

@@ -104,7 +104,7 @@ def _kind(item: Json) -> Any:
 def _output(kind: str, item: Json) -> list[Part]:
     call_id = string(item.get("call_id") or item.get("id"))
     result = Result(call_id, "", failed=item.get("status") in ("failed", "incomplete"))
-    output = item.get("output", item.get("result"))
+    output: Any = item.get("output", item.get("result"))
     if kind in _TAKE_IMAGES and isinstance(output, str | list):
         result.slot = 0
         return result_parts(result, map(_part, blocks_of(output)))
@@ -130,8 +130,8 @@ def _part(block: Json) -> Part:
         url = string(block.get("image_url") or block.get("file_id"))
         return from_url(url, "image", block, string(block.get("detail")) or None)
     if kind == "input_file":
-        url = block.get("file_data") or block.get("file_url") or block.get("file_id")
-        return from_url(string(url), "document", block)
+        file = block.get("file_data") or block.get("file_url") or block.get("file_id")
+        return from_url(string(file), "document", block)
     if kind == "input_audio":
         audio = block[kind]
         return Attachment(f"audio/{audio.get('format')}", string(audio["data"]), block=block)

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ from snapcompact.settings import Settings
 from tests.compaction.talk import TASK, compact, loop, request, rounds, say, thinking, tool_round
 from tests.support import rules, unfold
 from tests.support.histories import filler
-from tests.support.needs import corpus_file, corpus_names
+from tests.support.needs import ROOT, corpus_file, corpus_names
 from tests.support.standin import type_errors
 
 TEXT = filler(1, 30_000)
@@ -128,3 +129,9 @@ def test_every_export_exists_and_render_imports_nothing_heavy():
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"fastapi", "redis", "httpx2", "pydantic_settings", "mcp", "anthropic"}
+
+
+def test_the_examples_in_the_library_guide_run(capsys):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
+    exec("".join(examples), {})
+    assert capsys.readouterr().out.split("\n")[1] == "2000"

@@ -122,6 +122,13 @@ def test_a_latest_request_that_cannot_fit_is_refused_whole():
     assert fitted["messages"][-1] == body["messages"][-1]
 
 
+def test_the_latest_requests_screenshot_outlasts_newer_pages():
+    task = say("anthropic", [{"type": "text", "text": TASK}, image(png_base64(500, 500))])
+    result = compact(request([task, *rounds(50)]), budget_tokens=5000)
+    assert omitted(result.report, "pages")
+    assert png_base64(500, 500) in pages_in("anthropic", result.request)
+
+
 def test_too_many_images_in_the_latest_request_name_the_limit():
     with pytest.raises(OverBudgetError, match="6 images") as caught:
         compact(request([say("anthropic", [image(png_base64())] * 6)]), max_images=5)

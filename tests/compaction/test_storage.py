@@ -62,7 +62,7 @@ def test_an_archive_and_a_request_written_in_format_1_still_open(store):
     assert archive.turn(1).text == "Count the lighthouses."
     assert archive.search("lighthouse 41 ").matches[0].turn == 3
     assert archive.page(1).startswith(b"\x89PNG")
-    assert compact(saved["request"], budget_tokens=50_000).report.turns[2].fate == "drawn"
+    assert compact(saved["request"], style="dense", ink="black").report.turns[2].fate == "drawn"
     assert compact(saved["request"], model="deepseek-chat").request["messages"][
         2
     ] == archive.message(3)
