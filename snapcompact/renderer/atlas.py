@@ -83,7 +83,7 @@ class Atlas:
             face = self.type.body
             if role == EXACT and char in ",." and self.type.separators:
                 face = self.type.separators
-            elif role == EXACT or (role in (MARK, NOTE) and char.isdigit()):
+            elif role == EXACT or (role is not None and char.isdigit()):
                 face = self.type.exact
             elif role == MARK or (role is None and char in string.punctuation):
                 face = self.type.signs
