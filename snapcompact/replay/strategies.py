@@ -85,7 +85,7 @@ def with_summaries(talk: Conversation) -> Iterator[Call]:
         summarising = None
         if tokens(end) > talk.target.limits.tokens:
             cuts = starts[bisect_right(starts, start) : bisect_left(starts, end)]
-            cut = choose_tail(talk.target, talk.entries, [start, *cuts], end, room, False)
+            cut = choose_tail(talk.target, talk.entries, [start, *cuts, end], room, is_first=False)
             if cut > start:
                 summarising = Call(max(cached, tokens(cut)), cached, SUMMARY_TOKENS)
                 start, cached = cut, talk.preamble.tokens
