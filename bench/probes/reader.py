@@ -110,7 +110,7 @@ class Reader:
         output = self.model(**inputs, output_hidden_states=True, use_cache=True, logits_to_keep=1)
         is_image = inputs["input_ids"][0] == self.model.config.image_token_id
         states = torch.stack([layer[0, is_image] for layer in output.hidden_states])
-        return Context(output.past_key_values, len(is_image), states)
+        return Context(output.cache, len(is_image), states)
 
     @torch.inference_mode()
     def ask(self, context: Context, question: str, *, max_tokens: int = 16):
@@ -119,7 +119,7 @@ class Reader:
         `context` must be the one read last.
         """
         ids = self._encode(question + self.family.closing)
-        output = self.model(input_ids=ids, past_key_values=context.cache, output_hidden_states=True)
+        output = self.model(input_ids=ids, cache=context.cache, output_hidden_states=True)
         states = torch.stack([layer[0, -1] for layer in output.hidden_states])
         answer = []
         while len(answer) < max_tokens:
@@ -127,9 +127,10 @@ class Reader:
             if token.item() == self.tokenizer.eos_token_id:
                 break
             answer.append(token.item())
-            output = self.model(input_ids=token, past_key_values=context.cache)
+            output = self.model(input_ids=token, cache=context.cache)
         context.cache.crop(context.length - context.cache.get_seq_length())
-        return states.float().cpu().numpy(), self.tokenizer.decode(answer, skip_special_tokens=True)
+        text = self.tokenizer.decode(answer, skip_special_tokens=True)
+        return states.cpu().double().numpy(), text
 
     @torch.inference_mode()
     def lens(self, states: torch.Tensor) -> torch.Tensor:

@@ -102,7 +102,7 @@ def test_asking_from_the_cache_equals_reading_the_whole_prompt(reader):
             inputs = reader.inputs(carrier, "Who?" + reader.family.closing)
             whole = reader.model(**inputs, output_hidden_states=True)
         np.testing.assert_allclose(states[-1], whole.hidden_states[-1][0, -1], atol=1e-3)
-        last_layer = reader.lens(torch.tensor(states))[-1]
+        last_layer = reader.lens(torch.tensor(states).float())[-1]
         np.testing.assert_allclose(last_layer, whole.logits[0, -1].softmax(-1), atol=1e-3)
 
 
