@@ -3,6 +3,7 @@
 python -m bench.compact
 """
 
+import gc
 import statistics
 import tempfile
 import time
@@ -46,6 +47,7 @@ def tiny_turns(count: int) -> list[dict]:
 
 
 def seconds(work: Callable[[], object]) -> float:
+    gc.collect()
     start = time.perf_counter()
     work()
     return time.perf_counter() - start

@@ -15,7 +15,7 @@ from snapcompact.compaction.excerpts import (
     TurnText,
 )
 from snapcompact.compaction.memo import KEY_CHARS
-from snapcompact.compaction.records import PLAIN_TEXT, Record, first_pages
+from snapcompact.compaction.records import Record, first_pages
 from snapcompact.compaction.search import Finder, Hit
 from snapcompact.compaction.vault import Reach, Vault, page_key
 from snapcompact.errors import InvalidInputError, NotFoundError, SnapcompactError, StoreError
@@ -181,12 +181,10 @@ class Archive:
         records = self._reach().shown
         firsts = first_pages(records)
         holder = next((record for record in records if number in record.turns), None)
-        api = next((record for record in reversed(records) if record.api != PLAIN_TEXT), None)
-        for record in records if thinking and api else ():
+        for record in records if thinking else ():
             if message := self._vault.thinking(record).get(number):
-                shown = holder or (record if record.roles else api)
-                assert shown
-                return shown, firsts[shown.id], message
+                holder = holder or record
+                return holder, firsts.get(holder.id, 0), message
         if not holder:
             summary = self.summary()
             raise NotFoundError(

@@ -110,7 +110,7 @@ def write_messages(
 
 
 def archive_marker(
-    target: Target, body: Json, pieces: Sequence[Piece], spare: Sequence[Marker]
+    target: Target, body: Json, pieces: Sequence[Piece], wanted: list[Marker]
 ) -> Marker | None:
     """The cache marker for the archive's end, if the caller's own leave room for one."""
     before = [*markers_in(body.get("tools")), *markers_in(body.get("system"))]
@@ -122,4 +122,4 @@ def archive_marker(
             after += markers_in(piece.message)
     after += markers_in({ANTHROPIC_KEY: body.get(ANTHROPIC_KEY)})
     default = [(ANTHROPIC_KEY, {"type": "ephemeral"})] * (target.adapter.api == "anthropic")
-    return marker_between(before, after, [*default, *spare])
+    return marker_between(before, after, wanted=wanted, fallback=default)

@@ -105,21 +105,19 @@ def _take_volumes(
 
 def _with_inlays(target: Target, history: History, entry: Entry, vault: Vault | None) -> Entry:
     """Finds the original of a result that an earlier call drew in place."""
-    if b"[snapcompact archive " not in entry.data:
-        return entry
     turn = entry.turn
+    if turn.role == "assistant" or not turn.parts:
+        return entry
     if isinstance(first := turn.parts[0], Prose) and (label := HEADER.match(first.text)):
         if turn.role != "user" or first.text != header(label[1], COMPANION_SUBJECT):
             return entry
         is_known = label[1] in history.inlay_records
         return replace(entry, turn=replace(turn, role="tool"), is_companion=is_known)
     ids = [found[1] for result in turn.results if (found := HEADER.match(result.text))]
-    records = vault.reach(*ids).shown if vault and ids else []
-    if (
-        not vault
-        or not records
-        or any(r.part is None or r.first_turn != entry.number for r in records)
-    ):
+    if not vault or not ids:
+        return entry
+    records = vault.reach(*ids).shown
+    if not records or any(r.part is None or r.first_turn != entry.number for r in records):
         return entry
     message = (vault.messages(records[0]) or {}).get(entry.number)
     if message is None or records[0].api != target.adapter.api:

@@ -76,6 +76,6 @@ def escape_warnings(records: Sequence[Record]) -> list[str]:
     if not turns:
         return []
     return [
-        f"tool output in {len(set(turns))} turns, from turn {turns[0]}, is in a script that is "
-        "drawn as escapes; recall gives it as text"
+        f"some tool output, first in turn {turns[0]}, is in a script that is drawn as escapes; "
+        "recall gives it as text"
     ]

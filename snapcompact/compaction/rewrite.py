@@ -5,7 +5,7 @@ from dataclasses import replace
 from snapcompact.compaction import assembly
 from snapcompact.compaction.accounting import Ledger
 from snapcompact.compaction.assembly import Piece
-from snapcompact.compaction.cost import Cost, total
+from snapcompact.compaction.cost import total
 from snapcompact.compaction.drafts import Drafter
 from snapcompact.compaction.entries import Entry, preamble_cost
 from snapcompact.compaction.guide import write_guide
@@ -92,9 +92,10 @@ class Rewrite:
         asked = 0 if self.server_field else asked_to_strip(target, history.numbers)
         pieces, unthought = strip_thinking(target, pieces, max(stale, asked))
 
-        marker = assembly.archive_marker(target, self.body, pieces, self._spare_markers())
+        marker = assembly.archive_marker(target, self.body, pieces, self._wanted_markers(pieces))
         # The caller has since added markers, beside which ours is no longer legal.
-        is_marker_stale = history.archive_markers not in ([], [marker]) and self._wrote_marker()
+        is_marked = len(history.archive_markers) == 1 and not self.server_field
+        is_marker_stale = is_marked and history.archive_markers != [marker]
         applied = is_rewritten or bool(unthought) or is_marker_stale
         segments = [Segment(self.preamble_key, self.preamble.tokens)]
         segments += assembly.segments_of(shelf, pieces)
@@ -109,20 +110,15 @@ class Rewrite:
         Ledger(target, report, self.tokens).fill(
             records, shelf.volumes, kept + tail, retrievable=is_retrievable
         )
-        request, archive, has_thinking = self.body, None, target.options.dry_run
-        if not target.options.dry_run:
-            archive = self._save(records)
-            if unthought and archive and self.vault:
-                has_thinking = self.vault.save_thinking(archive, unthought)
-            if applied:
-                pages = assembly.planned_pages(pieces)
-                pngs = fetch_pages(pages, self.drafter.drafts, self.vault, report.warnings)
-                messages = assembly.write_messages(target, shelf.guide, pieces, iter(pngs), marker)
-                request = {**self.body, target.adapter.history_key: messages}
+        archive = None if target.options.dry_run else self._save(records)
         if unthought:
-            why = "it is bound to a prefix that has changed" if stale >= asked else "strip_thinking"
-            turns = [entry.number for entry in unthought]
-            report.omitted.append(Omission("thinking", turns, why, has_thinking))
+            report.omitted.append(self._set_aside(unthought, archive, is_stale=stale >= asked))
+        request = self.body
+        if applied and not target.options.dry_run:
+            pages = assembly.planned_pages(pieces)
+            pngs = fetch_pages(pages, self.drafter.drafts, self.vault, report.warnings)
+            messages = assembly.write_messages(target, shelf.guide, pieces, iter(pngs), marker)
+            request = {**self.body, target.adapter.history_key: messages}
         return Compaction(
             request=request,
             archive=archive,
@@ -171,11 +167,8 @@ class Rewrite:
         if shelf.guide != self.guide and is_changed:
             return self._plan(Shelf(self.target, self.guide, self.history.volumes))
         if not planner.cost.fits(self.target.ceiling(planner.cost)):
-            raise over_budget(planner, self.preamble, self._untouched_cost())
+            raise over_budget(planner, self.preamble, None if self.retired else self.before)
         return planner
-
-    def _untouched_cost(self) -> Cost | None:
-        return None if self.retired else self.before
 
     def _records(self, shelf: Shelf, entries: list[Entry]) -> list[Record]:
         """The archive's records, oldest first; the last one's id names them all."""
@@ -191,7 +184,8 @@ class Rewrite:
         records = [*reversed(chain), *(known[name] for name in inlays)]
         is_retired_linked = any(set(self.retired) & set(record.retired) for record in chain)
         if len(newest + inlays) > 1 or (self.retired and not is_retired_linked):
-            records.append(Record(parents=newest + inlays, retired=self.retired))
+            api = self.target.adapter.api
+            records.append(Record(parents=newest + inlays, retired=self.retired, api=api))
         return records
 
     def _save(self, records: list[Record]) -> str | None:
@@ -201,6 +195,13 @@ class Rewrite:
         retired = [drafts[name].record for r in records for name in r.retired if name in drafts]
         self.vault.save([r for r in retired + records if r.id not in held], drafts)
         return records[-1].id
+
+    def _set_aside(self, entries: list[Entry], archive: str | None, *, is_stale: bool) -> Omission:
+        """Stores the thinking that was dropped from turns that stay."""
+        is_stored = bool(archive and self.vault and self.vault.save_thinking(archive, entries))
+        why = "it is bound to a prefix that has changed" if is_stale else "strip_thinking"
+        turns = [entry.number for entry in entries]
+        return Omission("thinking", turns, why, is_stored or self.target.options.dry_run)
 
     def _last_stale_turn(self, planner: Planner | None, shelf: Shelf, pieces: list[Piece]) -> int:
         if not self.target.profile.binds_thinking:
@@ -218,12 +219,11 @@ class Rewrite:
         changed_turn = inlaid[0].number if inlaid and is_only_inlaid else 0
         return sent_at if has_stale_thinking(entries, changed_turn, sent_at) else 0
 
-    def _spare_markers(self) -> list[Marker]:
-        marked = [entry.message for entry in self.history.entries if entry.is_marked]
-        return [*self.history.archive_markers, *markers_in(marked)]
-
-    def _wrote_marker(self) -> bool:
-        return not self.server_field and len(self.history.archive_markers) == 1
+    def _wanted_markers(self, pieces: list[Piece]) -> list[Marker]:
+        """Those that the archive had, and those of the turns that it has now taken in."""
+        shown = {piece.number for piece in pieces if isinstance(piece, Entry)}
+        gone = [e.message for e in self.history.entries if e.is_marked and e.number not in shown]
+        return [*self.history.archive_markers, *markers_in(gone)]
 
     def _reason(self, planner: Planner | None, is_rewritten: bool, applied: bool) -> str:
         if self.server_field:

@@ -22,6 +22,8 @@ def choose_tail(
 
     Where one large round lies across that range, the tail starts after it.
     """
+    if len(bounds) == 2:
+        return bounds[0]
     sizes, size = {}, Cost()
     for start, stop in reversed(list(pairwise(bounds))):
         size += total(entry.cost for entry in entries[start:stop])

@@ -85,7 +85,9 @@ def seal(
         first_page=after.last_page + 1 if after else 1,
     )
     as_text = set(draft.record.undrawn.get("prose", ()))
-    attached, detached = _carry(target, sources, attachment_space, whole_turns)
+    with_attachments = set(draft.record.undrawn.get("attachment", ()))
+    holders = [entry for entry in sources if entry.number in with_attachments]
+    attached, detached = _carry(target, holders, attachment_space, whole_turns)
     note = Note(
         archive_id=draft.record.id,
         fingerprint=target.fingerprint,

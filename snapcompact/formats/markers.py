@@ -16,7 +16,7 @@ _MOST = {ANTHROPIC_KEY: 4, _OPENAI_KEY: 3}
 
 
 def may_have_markers(encoded: bytes) -> bool:
-    return b'cache_control"' in encoded or b'cache_breakpoint"' in encoded
+    return b"cache_" in encoded
 
 
 def markers_in(holder: Any) -> Iterator[Marker]:
@@ -42,13 +42,14 @@ def without_markers(holder: Any) -> Any:
     }
 
 
-def marker_between(before: list[Marker], after: list[Marker], spare: list[Marker]) -> Marker | None:
-    """A marker that is legal between the others, or like the last `spare` if there are none.
-
-    Longer lifetimes must come first, which a copy of either neighbour respects.
-    """
-    model = after[:1] or before[-1:] or spare[-1:]
-    if not model or len(before) + len(after) >= _MOST[model[0][0]]:
-        return None
-    key, value = model[0]
-    return key, dict(value)
+def marker_between(
+    before: list[Marker], after: list[Marker], *, wanted: list[Marker], fallback: list[Marker]
+) -> Marker | None:
+    """A marker that is legal between the others: like the last `wanted`, or like a neighbour."""
+    for key, value in [*wanted[-1:], *after[:1], *before[-1:], *fallback]:
+        # Anthropic takes no one-hour marker after a five-minute one.
+        ordered = [*before[-1:], (key, value), *after[:1]]
+        is_short = [marker.get("ttl") != "1h" for _, marker in ordered]
+        if is_short == sorted(is_short) and len(before) + len(after) < _MOST[key]:
+            return key, dict(value)
+    return None

@@ -164,6 +164,15 @@ def test_our_marker_gives_way_to_those_that_a_harness_adds_later():
     )
 
 
+def test_the_archive_keeps_a_longer_lifetime_than_the_tail():
+    body = loop(20)
+    body["messages"][2]["content"][-1]["cache_control"] = {"type": "ephemeral", "ttl": "1h"}
+    body["messages"][-1]["content"][-1]["cache_control"] = {"type": "ephemeral"}
+    held = compact(body).request
+    assert held["messages"][0]["content"][-1]["cache_control"]["ttl"] == "1h"
+    assert compact(held, budget_tokens=50_000).request is held
+
+
 def test_no_vision():
     body = loop(12, "openai-chat")
     with pytest.raises(CannotCompactError, match="deepseek-chat takes no images"):

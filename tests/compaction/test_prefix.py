@@ -28,10 +28,10 @@ from tests.compaction.talk import (
 )
 from tests.support import rules
 from tests.support.histories import filler
+from tests.support.loops import FULL_LOOPS
 from tests.support.needs import ROOT, corpus_file, corpus_names
 
-# Every turn of every long conversation takes minutes: FULL_LOOPS=1 asks for that.
-FULL_LOOPS = bool(os.environ.get("FULL_LOOPS"))
+# Every turn of every long conversation takes a minute: FULL_LOOPS=1 asks for that.
 DERIVED = corpus_names("*/derived-*.json")
 CALLERS = pytest.mark.parametrize("as_harness", [True, False], ids=["harness", "resender"])
 

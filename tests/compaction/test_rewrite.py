@@ -49,6 +49,12 @@ def test_a_request_that_fits_is_left_alone():
     assert compact(body, budget_tokens=exact - 1).report.applied
 
 
+@pytest.mark.parametrize("messages", [[], [{"role": "system", "content": "Be brief."}]])
+def test_a_request_with_no_turns_is_left_alone(messages):
+    body = request(messages, "openai-chat")
+    assert snapcompact.compact(body).request is body
+
+
 def test_a_cut_prefers_a_prompt():
     prompt = say("anthropic", "Next task.")
     body = request([say("anthropic", TASK), *rounds(12), prompt, *rounds(4, first=12)])
@@ -140,6 +146,7 @@ def test_a_huge_call_in_the_last_round_is_archived_with_it():
     result = compact(request([say("anthropic", TASK), *write]), budget_tokens=8000)
     assert len(result.request["messages"]) == 1
     assert "Files changed: big.txt" in user_text(result.request)
+    assert not compact(result.request).report.applied
 
 
 def test_the_users_oldest_words_go_last_and_are_named():
