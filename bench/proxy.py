@@ -31,7 +31,7 @@ CONVERSATIONS = (
 )
 PATH = "/anthropic/v1/messages"
 ANSWER = b'{"content":[{"type":"text","text":"ok"}],"usage":{"input_tokens":9,"output_tokens":1}}'
-TURNS = 100
+TURNS = 300
 # Name, bytes of history and model.
 CASES = [
     ("under budget", 10_000, "claude-fable-5"),

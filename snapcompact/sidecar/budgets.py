@@ -5,8 +5,8 @@ from snapcompact.models import Profile
 
 # The rest of the window is for the answer, which can be a third of a 200k one.
 SHARE_OF_WINDOW = 0.6
-# Replayed bills (bench/bills.py) are lowest near here. It is also under the sizes at which agents
-# start their own summarising, which would otherwise come first.
+# In replays (bench/bills.py) 100k is the lowest budget that keeps every turn in view, and an
+# agent's tools add about 20k. Agents start their own summarising only above this.
 FIRST_BUDGET_TOKENS = 120_000
 # A budget that cannot be met gives way in fixed steps, so that the prefix still holds from turn
 # to turn. The original would be larger than any of them.
