@@ -45,7 +45,6 @@ def test_only_the_strongest_readers_get_small_type():
     assert {name: style for name, style in styles.items() if style != "large"} == {
         "claude-fable-5": "dense",
         "claude-fable-5-1": "dense",
-        "gemini-3.5-flash": "large",
     }
 
 
