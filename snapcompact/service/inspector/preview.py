@@ -7,8 +7,8 @@ from dataclasses import asdict
 from itertools import islice
 from typing import NamedTuple
 
-import snapcompact
 from snapcompact.compaction import Archive, Compactor, Options, Report
+from snapcompact.compaction.library import render
 from snapcompact.formats import dumps
 from snapcompact.formats.files import read_input
 from snapcompact.models import profile_for
@@ -34,7 +34,7 @@ class Shown(NamedTuple):
 def preview(data: bytes, *, options: Options, settings: Settings) -> bytes:
     source = read_input(data)
     if isinstance(source, str):
-        drawn = snapcompact.render(
+        drawn = render(
             source,
             model=options.model,
             style=options.style,
