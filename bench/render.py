@@ -21,7 +21,7 @@ import snapcompact
 from bench import corpus
 from snapcompact.cli.terminal import print_table
 
-ROUNDS = 9
+ROUNDS = 15
 SIZES_CHARS = (50_000, 1_400_000)
 MEMORY_CHARS = 20_000_000
 COMMAND = [sys.executable, "-m", "snapcompact", "render"]

@@ -9,10 +9,11 @@ import binascii
 import functools
 import lzma
 import math
-import string
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 if TYPE_CHECKING:
     import tiktoken
@@ -24,7 +25,6 @@ EXACT_UP_TO_CHARS = 256
 _MEAN_LINE_BYTES = 19  # of the vocabulary file, rounded up; early lines are shorter
 _WINDOW_CHARS = 24
 _GOLDEN_RATIO = 0.618034
-_CHEAP_BYTES = (string.ascii_lowercase + " ").encode()
 
 # tiktoken keeps o200k's splitting pattern inside a function that downloads the vocabulary.
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -84,5 +84,7 @@ def _sample(text: str) -> str:
 
 def _weight(text: str) -> int:
     """A rough cost of every character, which catches the hex or CJK that a sample misses."""
-    costly = text.encode(errors="surrogatepass").translate(None, _CHEAP_BYTES)
-    return len(text) + 2 * len(costly)
+    utf8 = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
+    # Unsigned subtraction wraps, so one comparison finds the lower-case letters.
+    cheap = np.count_nonzero((utf8 - ord("a") < 26) | (utf8 == ord(" ")))
+    return len(text) + 2 * (len(utf8) - int(cheap))

@@ -25,7 +25,7 @@ from snapcompact.renderer.cells import (
     role_of,
 )
 from snapcompact.renderer.inks import MARK_RAMP, NOTE_RAMP
-from snapcompact.renderer.styles import Type
+from snapcompact.renderer.styles import STYLES, Type
 
 # Where a row may end, relative to a cell.
 NO_BREAK, BREAK_BEFORE, BREAK_AFTER_WORD, BREAK_AFTER_SIGN = range(4)
@@ -122,7 +122,9 @@ class Atlas:
         return levels
 
 
-atlas_for = cache(Atlas)
+@cache
+def atlas_for(style: str, patch_px: int, hue_count: int) -> Atlas:
+    return Atlas(STYLES[style].on_grid(patch_px), hue_count)
 
 
 def _shortened(glyph: Glyph, height_px: int) -> Glyph:

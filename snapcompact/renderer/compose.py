@@ -52,7 +52,8 @@ def compose(passages: Sequence[Passage], *, folded: bool) -> Composition:
         return cells, cut_ends + start, cut_lengths
 
     nothing = (np.zeros(0, np.uint32), np.zeros(1, np.int64), np.zeros(1, np.int64))
-    chunks = parallel_map(convert, list(pairwise(_chunk_bounds(text))))
+    bounds = _chunk_bounds(text)
+    chunks = parallel_map(convert, pairwise(bounds), len(bounds) - 1)
     cells, cut_ends, cut_lengths = map(np.concatenate, zip(nothing, *chunks, strict=True))
     return Composition(cells, source_map, cut_ends, cut_lengths.cumsum())
 

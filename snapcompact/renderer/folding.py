@@ -11,18 +11,19 @@ step to follow and cannot outlive its target.
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
-from operator import eq
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snapcompact.renderer.cells import as_note
+from snapcompact.renderer.cells import SPACE, Cells, as_note, to_cells
 from snapcompact.renderer.lines import Lines
 
 NUMBER_EVERY = 5
 _MIN_NUMBERED_LINES = 6
 _MIN_HIDDEN_CHARS = 90  # Less saves too little to be worth sending the reader elsewhere.
+_HASH_MIXER = 0x5851F42D4C957F2D
 _DITTO = as_note('"')
 
 
@@ -56,33 +57,51 @@ def fold(lines: Lines) -> None:
 
 def _fold_gutters(lines: Lines) -> NDArray[np.int64]:
     """Drops predictable line numbers and paths. Gives each dropped number, and 0 elsewhere."""
-    gutters = lines.gutters
-    paths, numbers, successors = {"": ""}, {"": 0}, {"": "\n"}
-    for gutter in set(gutters) - {""}:
-        path, colon, digits = gutter[:-1].rpartition(":")
-        paths[gutter] = path = path + colon
-        numbers[gutter] = number = int(digits)
-        successors[gutter] = path + str(number + 1).rjust(len(digits)) + gutter[-1]
-    follows = np.zeros(len(gutters) + 1, np.bool_)
-    follows[1:-1] = list(map(eq, map(successors.__getitem__, gutters), gutters[1:]))
-    follows[lines.first_lines] = False
-    folded = gutters.copy()
-    if any(paths.values()):
-        passage_starts = set(lines.first_lines)
-        for line in np.flatnonzero((lines.gutter_lengths > 6) & ~follows[:-1]).tolist():
-            path = paths[gutters[line]]
-            if path and line not in passage_starts and path == paths[gutters[line - 1]]:
-                folded[line] = _DITTO + gutters[line][len(path) :]
+    gutters, lengths = lines.gutters, lines.gutter_lengths
+    numbers, digit_counts, separators, has_path = _read_gutters(lines)
+    is_like_previous = np.zeros(len(gutters), np.bool_)
+    is_like_previous[1:] = (numbers[:-1] > 0) & (has_path[1:] == has_path[:-1])
+    is_like_previous[lines.first_lines[:-1]] = False
+    path_lengths = np.where(has_path, lengths - digit_counts - 1, 0)
+    pathed = np.flatnonzero(is_like_previous & has_path)
+    is_like_previous[pathed] = [
+        gutters[line - 1].startswith(gutters[line][:length])
+        for line, length in zip(pathed.tolist(), path_lengths[pathed].tolist(), strict=True)
+    ]
+    follows = np.append(is_like_previous, False)
+    follows[1:-1] &= (
+        (numbers[1:] == numbers[:-1] + 1)
+        & (separators[1:] == separators[:-1])
+        & (has_path[1:] | (lengths[1:] == np.maximum(lengths[:-1], digit_counts[1:] + 1)))
+    )
+    for line in np.flatnonzero(is_like_previous & has_path & ~follows[:-1]).tolist():
+        gutters[line] = _DITTO + gutters[line][path_lengths[line] :]
     dropped = np.zeros(len(gutters), np.int64)
     edges = np.flatnonzero(follows[1:] != follows[:-1]).tolist()
     for first, last in zip(edges[::2], edges[1::2], strict=True):
-        last_number = numbers[gutters[last]]
-        if last - first + 1 >= _MIN_NUMBERED_LINES or paths[gutters[first]]:
-            folded[first] = as_note(f"[to {last_number}]") + folded[first]
-            folded[first + 1 : last + 1] = [""] * (last - first)
-            dropped[first + 1 : last + 1] = np.arange(numbers[gutters[first]], last_number) + 1
-    lines.gutters = folded
+        if last - first + 1 >= _MIN_NUMBERED_LINES or has_path[first]:
+            gutters[first] = as_note(f"[to {numbers[last]}]") + gutters[first]
+            gutters[first + 1 : last + 1] = [""] * (last - first)
+            dropped[first + 1 : last + 1] = numbers[first + 1 : last + 1]
     return dropped
+
+
+def _read_gutters(
+    lines: Lines,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], Cells, NDArray[np.bool_]]:
+    """Each line's number (or 0), its count of digits, the sign after it, and if a path leads it."""
+    cells = to_cells("".join(lines.gutters) + "\n")
+    ends = lines.gutter_lengths.cumsum()
+    numbers, digit_counts = np.zeros((2, len(ends)), np.int64)
+    unfinished, place = np.flatnonzero(lines.gutter_lengths), 0
+    while len(unfinished):
+        digits = cells[ends[unfinished] - 2 - place] - ord("0")
+        unfinished, digits = unfinished[digits < 10], digits[digits < 10]
+        numbers[unfinished] += digits * 10**place
+        digit_counts[unfinished] = place = place + 1
+    is_padded = cells[ends - lines.gutter_lengths] == SPACE
+    has_path = (lines.gutter_lengths > digit_counts + 1) & ~is_padded
+    return numbers, digit_counts, cells[ends - 1], has_path
 
 
 def _show_numbers(lines: Lines, numbers: NDArray[np.int64], repeats: list[_Repeat]) -> None:
@@ -93,21 +112,29 @@ def _show_numbers(lines: Lines, numbers: NDArray[np.int64], repeats: list[_Repea
     for repeat in repeats:
         shown[repeat.start : repeat.stop] = False
         shown[repeat.start] = shown[repeat.stop] = True
-    for line in np.flatnonzero(shown[:-1] & (numbers > 0)).tolist():
-        lines.gutters[line] = as_note(f"{numbers[line]}:")
+    numbered = np.flatnonzero(shown[:-1] & (numbers > 0))
+    for line, number in zip(numbered.tolist(), numbers[numbered].tolist(), strict=True):
+        lines.gutters[line] = _number_note(number)
+
+
+@lru_cache(maxsize=4096)
+def _number_note(number: int) -> str:
+    return as_note(f"{number}:")
 
 
 def _find_repeats(lines: Lines, implied: NDArray[np.bool_]) -> list[_Repeat]:
     """Greedy, like LZ77 over lines. A repeat's first line stays, to show what it is."""
     bodies = lines.bodies
-    first_seen: dict[tuple[str, str, str], int] = {}
-    triples = zip(bodies, bodies[1:], bodies[2:], strict=False)
-    sources = list(map(first_seen.setdefault, triples, count()))
-    is_candidate = np.array(sources) != np.arange(len(sources))
-    is_candidate[:-1] |= np.array(sources[1:]) == np.arange(len(sources) - 1)  # An echo's start.
+    # Hashes only say where to look: the lines themselves are compared below.
+    hashes = np.fromiter(map(hash, bodies), np.int64, len(bodies))
+    triples = (hashes[:-2] * _HASH_MIXER + hashes[1:-1]) * _HASH_MIXER + hashes[2:]
+    _, first_seen, kinds = np.unique(triples, return_index=True, return_inverse=True)
+    sources = first_seen[kinds]
+    is_candidate = sources != np.arange(len(sources))
+    is_candidate[:-1] |= sources[1:] == np.arange(len(sources) - 1)  # An echo's start.
     candidates = np.flatnonzero(is_candidate).tolist()
-    chars_before = [0, *np.cumsum(lines.body_lengths + 1).tolist()]
-    # One byte a line, so that `find` gives the end of a stretch. The last entry ends them all.
+    chars_before = np.append(0, np.cumsum(lines.body_lengths + 1)).data
+    # The last entry ends every stretch.
     can_copy = bytearray(b"\1") * len(bodies) + b"\0"
     can_hide = bytearray(implied.tobytes()) + b"\0"
     for line in lines.first_lines:
@@ -118,7 +145,7 @@ def _find_repeats(lines: Lines, implied: NDArray[np.bool_]) -> list[_Repeat]:
     for line in candidates:
         if line < resume:
             continue
-        start, source = line + 1, sources[line] + 1
+        start, source = line + 1, sources.item(line) + 1
         is_echo = bodies[line] == bodies[start] == bodies[start + 1]
         stop = start
         if is_echo:

@@ -18,7 +18,7 @@ from snapcompact.renderer.inks import COPY_OFFSET, HUE_COUNT, PALETTE, sentence_
 from snapcompact.renderer.lines import Passage
 from snapcompact.renderer.raster import paint
 from snapcompact.renderer.rows import Placed, break_rows, paginate
-from snapcompact.renderer.styles import STYLES, Look, Sheet
+from snapcompact.renderer.styles import Look, Sheet
 from snapcompact.renderer.threads import parallel_map
 
 _STRIP_PATCHES = 8
@@ -41,7 +41,7 @@ class Layout:
         self.look = look
         self.sheet = sheet
         hue_count = HUE_COUNT if look.ink == "sentence" else 1
-        self._atlas = atlas_for(STYLES[look.style].on_grid(sheet.patch_px), hue_count)
+        self._atlas = atlas_for(look.style, sheet.patch_px, hue_count)
         self._composition = compose(passages, folded=look.fold)
         self.cells = self._composition.cells
         spans = break_rows(self.cells, self._atlas, sheet.width_px)
@@ -82,17 +82,18 @@ class Layout:
         indexes = list(range(len(self.pages)) if pages is None else pages)
         strip_px = _STRIP_PATCHES * self.sheet.patch_px
         tops_px = {index: range(0, self.sizes[index][1], strip_px) for index in indexes}
-        hues = self._hues
 
-        def draw_strip(job: tuple[int, int]) -> png.Strip:
-            index, top_px = job
+        def paint_strip(index: int, top_px: int) -> NDArray[np.uint8]:
             width_px, height_px = self.sizes[index]
             scanlines = png.blank_scanlines(width_px, min(strip_px, height_px - top_px))
             rows = [row for row in self.pages[index] if 0 <= row.top_px - top_px < strip_px]
-            paint(scanlines[:, 1:], top_px, rows, cells=self.cells, hues=hues, atlas=self._atlas)
-            return png.compress(scanlines)
+            pixels = scanlines[:, 1:]
+            paint(pixels, top_px, rows, cells=self.cells, hues=self._hues, atlas=self._atlas)
+            return scanlines
 
-        strips = parallel_map(draw_strip, [(i, top) for i in indexes for top in tops_px[i]])
+        # Painting is many short calls, and two threads at it would mostly wait for each other.
+        painted = (paint_strip(index, top_px) for index in indexes for top_px in tops_px[index])
+        strips = parallel_map(png.compress, painted, sum(len(tops_px[i]) for i in indexes))
         palette = PALETTE if self.look.repeat else PALETTE[: 3 * COPY_OFFSET]
         drawn = []
         for index in indexes:

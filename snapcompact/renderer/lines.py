@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
+from snapcompact.errors import TooLargeError
 from snapcompact.renderer.cells import as_mark
 from snapcompact.renderer.escapes import escape
 from snapcompact.renderer.terminal import clean
@@ -18,6 +19,8 @@ _LINE_START = re.compile(
     r"\n((?:[\w./-]{4,200}+:| {0,8}+)[1-9][0-9]{0,6}+(?:[\t→]|[:-](?![0-9][0-9]))|)", re.ASCII
 )
 _NOT_PRINTABLE = re.compile(r"[^ -~]")
+# A line takes about 160 bytes of memory however short it is, so size alone does not bound the work.
+MAX_LINES = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Lines:
     """Line `i` is drawn as `openers[i] + gutters[i] + bodies[i]`."""
 
     def __init__(self, passages: Sequence[Passage]) -> None:
+        _limit_lines([passage.text for passage in passages])
         cleaned = [clean(passage.text) for passage in passages]
         self._origins = [origins for _, origins in cleaned]
         self.names = [_printable(passage.name) for passage in passages]
@@ -82,6 +86,13 @@ class SourceMap:
         line -= int(self.first_lines[passage])
         origins = self.origins[passage]
         return passage, origins[line] if origins else line, column
+
+
+def _limit_lines(texts: list[str]) -> None:
+    if sum(map(len, texts)) <= MAX_LINES:
+        return
+    if sum(max(text.count("\n"), text.count("\r")) for text in texts) > MAX_LINES:
+        raise TooLargeError(f"the text has more than {MAX_LINES:,} lines; split it")
 
 
 def _lengths(texts: list[str]) -> NDArray[np.int64]:

@@ -1,5 +1,6 @@
 """Breaks cells into rows, and stacks rows into patch rows and pages."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -38,9 +39,9 @@ def break_rows(cells: Cells, atlas: Atlas, width_px: int) -> Iterator[Span]:
         edges_px = np.zeros(len(metrics) + 1, np.int32)
         metrics["width_px"].cumsum(dtype=np.int32, out=edges_px[1:])
         breaks = metrics["breaks"].tobytes()
-        starts = [0]
+        starts, edges = [0], edges_px.data
         while (start := starts[-1]) < len(metrics):
-            limit = int(edges_px.searchsorted(edges_px[start] + width_px, "right")) - 1
+            limit = bisect_right(edges, edges[start] + width_px, start) - 1
             if limit < len(metrics):
                 starts.append(_row_end(breaks, start, limit))
             elif is_last_window:

@@ -189,6 +189,12 @@ def test_bad_choices_are_named():
         typeset([Passage("word " * 9000)], Look("large"), SHEET, max_pages=2)
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r", "\r\n"])
+def test_too_many_lines_are_refused(line_end):
+    with pytest.raises(TooLargeError, match="more than 3,000,000 lines"):
+        draw(line_end * 3_000_001)
+
+
 def test_bundled_fonts_match_their_checksums_and_have_licences():
     files = Path(snapcompact.fonts.__file__).parent / "files"
     for font in tomllib.loads((files / "fonts.toml").read_text()).values():
