@@ -1,0 +1,1 @@
+"""Every feature through every interface, on inputs of every kind and size."""
