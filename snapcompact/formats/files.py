@@ -3,6 +3,9 @@
 import codecs
 import json
 import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from snapcompact.errors import InvalidInputError
@@ -11,31 +14,56 @@ from snapcompact.formats.logs import reader_for
 from snapcompact.formats.logs.common import objects
 
 _SAMPLE_CHARS = 65536
+# An agent shows itself within this many records. Of other JSONL, no more is parsed.
+_SAMPLE_RECORDS = 5000
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _JSON_START = re.compile(r"\s*(?:\{|\[\s*\{)")
-_SPACE = re.compile(r"[\s\ufeff]*")  # Joined files bring their byte order marks along.
+_VALUE_START = re.compile(r"[^\s\ufeff]")  # Joined files bring their byte order marks along.
 
 
-def read_input(data: bytes, *, strict_json: bool = False) -> str | Json:
+@dataclass(frozen=True)
+class _Flaw:
+    """What stopped the reading of JSON, and where."""
+
+    cause: str
+    is_cut_off: bool = False
+
+
+def read_input(
+    data: bytes, *, strict_json: bool = False, warn: Callable[[str], None] = lambda message: None
+) -> str | Json:
     """A request body if the file holds one or is an agent's log, else the file's text.
 
-    With `strict_json`, a file that starts as JSON and is malformed is refused, not taken as text.
+    With `strict_json`, what may be a malformed request is refused, not taken as text.
     """
     text = _decode(data)
     if _JSON_START.match(text):
-        values, problem = _json_values(text)
-        records = objects(values) or objects(values and values[0])  # `jq -s` makes one array.
-        if reader := reader_for(records):
-            if problem:
-                raise InvalidInputError(f"the log is damaged: {problem}; repair or delete the line")
-            return reader(records)
-        if len(values) == 1 and not problem and _request_body(values[0]):
-            # Read again, under the service's rules for numbers and nesting.
-            return _request_body(loads(text))
-        if problem and strict_json:
-            raise InvalidInputError(f"malformed JSON: {problem}; repair it or save the file again")
+        rest = _json_values(text)
+        values = list(islice(rest, _SAMPLE_RECORDS))
+        array = objects(values[0])  # `jq -s` makes one of a log.
+        if reader := reader_for(array or objects(values)):
+            values += rest
+            _check_log_end(values[-1], warn)
+            return reader(array + objects(values))
+        match values:
+            case [body] if _request_body(body):
+                # Read again, under the service's rules for numbers and nesting.
+                return _request_body(loads(text))
+            # A service's log often has plain lines among its JSON ones. That is no fault.
+            case [*before, _Flaw(cause)] if not before or _request_body(before[0]):
+                if strict_json:
+                    raise InvalidInputError(f"malformed JSON: {cause}; repair it or save it again")
+                warn(f"malformed JSON: {cause}; the file is read as plain text")
     # Without any line feed, carriage returns end lines; drawn as overwriting, all but one would go.
     return text.replace("\r\n" if "\n" in text else "\r", "\n")
+
+
+def _check_log_end(last: Any, warn: Callable[[str], None]) -> None:
+    match last:
+        case _Flaw(is_cut_off=True):
+            warn("the log's last line is cut short, and is left out")
+        case _Flaw(cause):
+            raise InvalidInputError(f"the log is damaged: {cause}; repair or delete the line")
 
 
 def _decode(data: bytes) -> str:
@@ -53,24 +81,21 @@ def _decode(data: bytes) -> str:
     return text
 
 
-def _json_values(text: str) -> tuple[list[Any], str | None]:
-    """The JSON values that follow one another in `text`, and what stopped the reading early."""
+def _json_values(text: str) -> Iterator[Any]:
+    """The JSON values that follow one another in `text`, then a `_Flaw` if one stops them."""
     decoder = json.JSONDecoder()
-    values: list[Any] = []
     position = 0
-    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        try:
+    try:
+        while start := _VALUE_START.search(text, position):
+            position = start.start()
             value, position = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            if values and _is_cut_off_last_line(error, position):
-                break
-            cause = error.msg.removesuffix(" at")
-            return values, f"{cause} at line {error.lineno}, column {error.colno}"
-        except (ValueError, RecursionError):
-            line = text.count("\n", 0, position) + 1
-            return values, f"the value at line {line} is nested too deeply or is too large"
-        values.append(value)
-    return values, None
+            yield value
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        yield _Flaw(cause, _is_cut_off_last_line(error, position))
+    except (ValueError, RecursionError):
+        line = text.count("\n", 0, position) + 1
+        yield _Flaw(f"the value at line {line} is nested too deeply or is too large")
 
 
 def _is_cut_off_last_line(error: json.JSONDecodeError, start: int) -> bool:

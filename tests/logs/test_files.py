@@ -1,11 +1,12 @@
 import gzip
 import json
+import tracemalloc
 
 import pytest
 
 from snapcompact.errors import InvalidInputError
 from snapcompact.formats.files import read_input
-from tests.logs.samples import LOGS, jsonl
+from tests.logs.samples import LOGS, codex_says, jsonl
 
 REQUEST = {"model": "claude-fable-5", "messages": [{"role": "user", "content": "secret é"}]}
 SAVINGS = {
@@ -39,6 +40,33 @@ def test_a_last_line_may_be_cut_at_any_byte():
         assert read_input(log + last[:length]) == read_input(log)
 
 
+def test_a_cut_off_last_line_is_named():
+    notes = []
+    read_input(jsonl(LOGS["codex"]), warn=notes.append)
+    read_input(jsonl(LOGS["codex"]) + b'{"type": "resp', warn=notes.append)
+    assert notes == ["the log's last line is cut short, and is left out"]
+
+
+def test_other_jsonl_is_not_parsed_to_its_end():
+    data = b"{}\n" * 300_000
+    tracemalloc.start()
+    try:
+        read_input(data)
+        assert tracemalloc.get_traced_memory()[1] < 4 * len(data)
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_log_is_read_past_the_records_that_identify_it():
+    log = jsonl([*LOGS["codex"], *[{"type": "event_msg"}] * 6000, codex_says("user", "Last")])
+    assert read_input(log)["input"][-1]["content"][0]["text"] == "Last"
+
+
+def test_a_delivered_prompt_survives_its_reply_being_logged_again():
+    log = LOGS["claude-code"]
+    assert read_input(jsonl([*log, log[-1]])) == read_input(jsonl(log))
+
+
 def test_carriage_returns_alone_end_lines():
     assert read_input(b"one\rtwo\r") == "one\ntwo\n"
 
@@ -60,6 +88,7 @@ def test_a_bare_list_of_messages_is_a_request():
         '{"messages": ["hello"], "input": 3}',
         '{"level": "info"}\n{"type": "user", "message": "signed in"}\n',
         "[12:00:01] started\n",
+        '{"level": "error"}\nTraceback (most recent call last):\n{"level": "info"}\n',
     ],
 )
 def test_a_file_that_is_no_conversation_is_text(text):
@@ -70,7 +99,9 @@ def test_a_file_that_is_no_conversation_is_text(text):
     "text", [json.dumps(REQUEST)[:-5], json.dumps(REQUEST) + "}", '{"a":' * 100_000]
 )
 def test_malformed_json_is_text_unless_json_is_needed(text):
-    assert read_input(text.encode()) == text
+    notes = []
+    assert read_input(text.encode(), warn=notes.append) == text
+    assert "read as plain text" in notes[0]
     with pytest.raises(InvalidInputError, match=r"malformed JSON: .* line 1") as refusal:
         read_input(text.encode(), strict_json=True)
     assert "secret" not in str(refusal.value)

@@ -156,7 +156,8 @@ def test_gemini_cli_reports_a_cancelled_call_and_keeps_a_result_image():
 
 def test_pi_writes_the_format_of_its_last_model_with_failures_and_images():
     answer = read(LOGS["pi-anthropic"])["messages"][2]["content"][0]
-    assert (answer["is_error"], answer["content"][1]["source"]["data"]) == (True, PIXEL)
+    failure, _, image = answer["content"]
+    assert (failure["text"], image["source"]["data"]) == ("Error:", PIXEL)
     output = read(LOGS["pi-openai"])["input"][2]
     assert output["call_id"] == "call_1"
     assert [part.get("text") or part["image_url"] for part in output["output"]] == [

@@ -6,6 +6,9 @@ from snapcompact.formats.codec import Json
 from snapcompact.formats.logs.common import branch, fields, no_conversation, objects, string
 from snapcompact.formats.logs.messages_body import MessagesBody
 
+# Our own field, on the reply that the prompts came before.
+_DELIVERED = "snapcompact:delivered_prompts"
+
 
 def recognises(record: Json) -> bool:
     match record:
@@ -17,7 +20,7 @@ def recognises(record: Json) -> bool:
 def read(records: list[Json]) -> Json:
     body, model = MessagesBody(), ""
     for record in _live_records(records):
-        for prompt in record.get("delivered_prompts", ()):
+        for prompt in record.get(_DELIVERED, ()):
             body.add_user(prompt)
         match record:
             case {"isCompactSummary": True} if body.messages:
@@ -41,9 +44,12 @@ def _live_records(records: list[Json]) -> list[Json]:
     # A sub-agent's own file holds nothing but its side chain.
     if any(recognises(record) and not _is_sub_agent(record) for record in records):
         records = [record for record in records if not _is_sub_agent(record)]
-    nodes, parents = _tree(_with_delivered_prompts(records))
-    leaf = max((i for i, node in enumerate(nodes) if _is_said(node)), default=-1)
+    _note_delivered_prompts(records)
+    nodes, parents = _tree(records)
+    leaf = next((i for i in reversed(range(len(nodes))) if _is_said(nodes[i])), -1)
     live = set(branch(parents, leaf))
+    if len(live) == len(nodes):
+        return nodes
 
     # Parallel calls fork the tree: parts of a reply, and their results, hang beside the branch.
     reply_ids = {_reply_id(nodes[i]) for i in live} - {""}
@@ -86,28 +92,23 @@ def _replaces_first_prompt(record: Json, previous: Json) -> bool:
     return False
 
 
-def _with_delivered_prompts(records: list[Json]) -> list[Json]:
+def _note_delivered_prompts(records: list[Json]) -> None:
     """Older versions log a prompt typed mid-turn only as it enters and leaves the queue."""
     has_attachments = any(_is_queued_prompt(record) for record in records)
     queue: deque[str] = deque()
     delivered: list[str] = []
-    marked = []
     for record in records:
-        match record:
-            case {"type": "queue-operation", "operation": "enqueue"}:
+        match record.get("type"), record.get("operation"):
+            case "queue-operation", "enqueue":
                 queue.append(string(record.get("content")))
-            case {"type": "queue-operation", "operation": "popAll"}:
+            case "queue-operation", "popAll":
                 queue.clear()
-            case {"type": "queue-operation", "operation": operation} if queue:
+            case "queue-operation", str(operation) if queue:
                 prompt = queue.popleft()
                 if operation == "remove" and not has_attachments:
                     delivered.append(prompt)
-            case {"type": "assistant"}:
-                marked.append(record | {"delivered_prompts": delivered})
-                delivered = []
-            case _:
-                marked.append(record | {"delivered_prompts": []})
-    return marked
+            case "assistant", _ if delivered:
+                record[_DELIVERED], delivered = delivered, []
 
 
 def _is_sub_agent(record: Json) -> bool:
@@ -115,7 +116,7 @@ def _is_sub_agent(record: Json) -> bool:
 
 
 def _is_queued_prompt(record: Json) -> bool:
-    return fields(record.get("attachment")).get("type") == "queued_command"
+    return "attachment" in record and fields(record["attachment"]).get("type") == "queued_command"
 
 
 def _is_said(record: Json) -> bool:

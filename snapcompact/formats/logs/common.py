@@ -11,6 +11,8 @@ LOG_START = "[The log starts here.]"
 LOG_END = "[The log ends here.]"
 NO_RESULT = "[The log holds no result for this call.]"
 UNKNOWN_TOOL = "unknown_tool"
+# Opens a failed result that cannot be flagged as one.
+FAILED = "Error:"
 
 
 def no_conversation(agent: str) -> InvalidInputError:

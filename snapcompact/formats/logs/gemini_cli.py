@@ -28,21 +28,18 @@ def read(records: list[Json]) -> Json:
     messages = _replay_journal(records)
     contents: list[Json] = []
     model = ""
-    for position, message in enumerate(messages):
-        parts = _parts(message.get("content"))
-        said = [part for part in parts if not {"functionCall", "functionResponse"} & part.keys()]
-        if message.get("type") == "user":
+    all_parts = [_parts(message.get("content")) for message in messages]
+    # Newer versions log results in the user message that follows, too or instead.
+    for message, parts, later in zip(messages, all_parts, [*all_parts[1:], []], strict=False):
+        said = [p for p in parts if "functionCall" not in p and "functionResponse" not in p]
+        if message["type"] == "user":
             _add(contents, "user", said)
-        elif message.get("type") == "gemini":
-            model = string(message.get("model")) or model
-            calls = objects(message.get("toolCalls")) or objects(
-                [part.get("functionCall") for part in parts]
-            )
-            # Newer versions log results in the user message that follows, too or instead.
-            later = [
-                p for m in messages[position + 1 : position + 2] for p in _parts(m.get("content"))
-            ]
-            _add(contents, "model", said + [{"functionCall": _call(call)} for call in calls])
+            continue
+        model = string(message.get("model")) or model
+        _add(contents, "model", said)
+        calls = objects(message.get("toolCalls")) or objects([p.get("functionCall") for p in parts])
+        if calls:
+            _add(contents, "model", [{"functionCall": _call(call)} for call in calls])
             results = [_result(call, later) for call in calls]
             _add(contents, "user", [response for response, _ in results])
             _add(contents, "user", [part for _, media in results for part in media])

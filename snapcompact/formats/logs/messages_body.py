@@ -5,6 +5,7 @@ from typing import Any
 
 from snapcompact.formats.codec import Json
 from snapcompact.formats.logs.common import (
+    FAILED,
     LOG_END,
     LOG_START,
     NO_RESULT,
@@ -103,6 +104,9 @@ class MessagesBody:
         content = block.get("content")
         if not isinstance(content, str):
             content = _sendable(content)
+            # A failed result may hold nothing but text, so this one says in words that it failed.
+            if failed and any(part["type"] != "text" for part in content):
+                content, failed = [*blocks_of(FAILED), *content], False
         # A failed result must not be empty.
         result["content"] = content or ("[No output.]" if failed else "")
         if not failed:

@@ -4,7 +4,14 @@ import json
 from typing import Any
 
 from snapcompact.formats.codec import Json
-from snapcompact.formats.logs.common import blocks_of, branch, fields, no_conversation, string
+from snapcompact.formats.logs.common import (
+    FAILED,
+    blocks_of,
+    branch,
+    fields,
+    no_conversation,
+    string,
+)
 from snapcompact.formats.logs.messages_body import MessagesBody
 from snapcompact.formats.logs.responses_body import responses_body
 
@@ -108,7 +115,7 @@ def _item(role: str, block: Json) -> Json:
             return {"type": "function_call"} | call
         case "tool_result":
             # Responses has no flag for failure.
-            failure = blocks_of("Error:") if block.get("is_error") else []
+            failure = blocks_of(FAILED) if block.get("is_error") else []
             parts = [_part("user", part) for part in failure + blocks_of(block["content"])]
             is_text = all("text" in part for part in parts)
             output = "\n".join(part["text"] for part in parts) if is_text else parts
