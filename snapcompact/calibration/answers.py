@@ -39,17 +39,22 @@ def abstains(answer: str) -> bool:
 
 
 def answers_to(asked: Iterable[str], text: str) -> dict[str, str]:
+    found = _answers_in(text)
+    return {name: found[name] for name in asked if name in found}
+
+
+def _answers_in(reply: str) -> dict[str, str]:
     """From the JSON in a model's reply, which may think aloud or fence it. Its last word counts."""
-    found: dict[str, str] = {}
+    found: dict[str, object] = {}
     position = 0
-    while (position := text.find("{", position)) >= 0:
+    while (position := reply.find("{", position)) >= 0:
         try:
-            value, position = _DECODER.raw_decode(text, position)
+            value, position = _DECODER.raw_decode(reply, position)
         except (ValueError, RecursionError):
             position += 1
         else:
-            found |= _as_answers(value)
-    return {name: found[name] for name in asked if name in found}
+            found |= value
+    return {name: "" if answer is None else str(answer) for name, answer in found.items()}
 
 
 def write_task(folder: Path, prompt: Prompt) -> None:
@@ -83,11 +88,15 @@ def read_key(path: Path, kind: type[Record]) -> Record:
 
 
 def read_answers(paths: Sequence[Path], asked: Iterable[str]) -> dict[str, str]:
-    """Each path is a JSON file of id -> answer, or a folder with answers.json files below it."""
+    """Each path is a reply with id -> answer in JSON, or a folder with answers.json below it."""
     answers: dict[str, str] = {}
     for path in paths:
         for file in sorted(path.rglob(ANSWERS_FILE)) if path.is_dir() else [path]:
-            for name, answer in _answers_in(file).items():
+            if not (found := _answers_in(read_text(file))):
+                raise InvalidInputError(
+                    f'{file} is malformed; it must hold a JSON object: {{"id": "answer", ...}}'
+                )
+            for name, answer in found.items():
                 if answers.setdefault(name, answer) != answer:
                     raise InvalidInputError(
                         f"{file} answers a question a second time; score one reading at a time"
@@ -98,24 +107,6 @@ def read_answers(paths: Sequence[Path], asked: Iterable[str]) -> dict[str, str]:
             f"no answer has an id from this key; check --key, and that each task has {ANSWERS_FILE}"
         )
     return known
-
-
-def _answers_in(file: Path) -> dict[str, str]:
-    try:
-        value = _DECODER.decode(read_text(file))
-    except json.JSONDecodeError as error:
-        raise InvalidInputError(
-            f"{file}: malformed JSON at line {error.lineno}; repair it"
-        ) from None
-    except RecursionError:
-        value = None
-    if not isinstance(value, dict):
-        raise InvalidInputError(f'{file} must hold one JSON object: {{"id": "answer", ...}}')
-    return _as_answers(value)
-
-
-def _as_answers(value: Mapping[str, object]) -> dict[str, str]:
-    return {name: "" if answer is None else str(answer) for name, answer in value.items()}
 
 
 def read_text(path: Path) -> str:

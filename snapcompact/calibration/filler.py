@@ -7,7 +7,6 @@ from snapcompact.calibration.words import code_line, filled
 from snapcompact.compaction.script import write_script
 from snapcompact.errors import InvalidInputError
 from snapcompact.formats import Json, adapter_for, detect_api
-from snapcompact.formats.files import read_input
 from snapcompact.renderer.terminal import clean
 
 Said = tuple[str, str]  # the speaker as a turn mark spells it, and the text
@@ -61,9 +60,8 @@ def _listing(random: Random) -> str:
     return "\n".join(lines)
 
 
-def from_file(data: bytes) -> list[Said]:
+def from_source(source: str | Json) -> list[Said]:
     """Terminal sequences go now, since they could erase a line that is planted among them."""
-    source = read_input(data)
     said = [("result", source)] if isinstance(source, str) else _conversation(source)
     visible = [(speaker, shown) for speaker, text in said if (shown := clean(text)[0]).strip()]
     if not visible:

@@ -5,8 +5,9 @@ import io
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -86,6 +87,19 @@ class Reader:
         self._lock = threading.Lock()
         self._vendor: Vendor | None = None
 
+    def prepare(self) -> Vendor:
+        """Fails on a missing SDK or a cache that cannot be written, before anything is spent."""
+        with self._lock:
+            if not self._vendor:
+                with self._failures_explained():
+                    vendor = connect(
+                        self.api, self.profile.name, base_url=self._base_url, api_key=self._api_key
+                    )
+                self._cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=self._cache_dir).close()
+                self._vendor = vendor
+            return self._vendor
+
     def ask(self, prompt: Prompt) -> Reply:
         return self._reply("answer", prompt)
 
@@ -155,7 +169,7 @@ class Reader:
     def _reply(self, action: str, prompt: Prompt) -> Reply:
         if saved := self.cached(prompt, action):
             return saved
-        self._cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        vendor = self.prepare()
         reserved_usd = self.cost_usd([self.expected_usage(prompt)]) or 0
         with self._lock:
             if self.spent_usd + reserved_usd > self.max_cost_usd:
@@ -165,7 +179,8 @@ class Reader:
                 )
             self.spent_usd += reserved_usd
             self.calls += 1
-        reply = self._call(action, self._messages(prompt))
+        with self._failures_explained():
+            reply = _call(vendor, action, self._messages(prompt))
         with tempfile.NamedTemporaryFile(dir=self._cache_dir, delete=False) as file:
             file.write(_Saved(reply=reply).model_dump_json().encode())
         Path(file.name).replace(self._path(action, prompt))
@@ -173,18 +188,13 @@ class Reader:
             self.spent_usd += (self.cost_usd([reply.usage]) or 0) - reserved_usd
         return reply
 
-    def _call(self, action: str, messages: list[Json]) -> Reply:
+    @contextmanager
+    def _failures_explained(self) -> Iterator[None]:
         try:
-            with self._lock:
-                vendor = self._vendor = self._vendor or connect(
-                    self.api, self.profile.name, base_url=self._base_url, api_key=self._api_key
-                )
-            return vendor.compact(messages) if action == "compact" else vendor.answer(messages)
+            yield
         except SnapcompactError:
             raise
         except Exception as error:  # The SDKs share no base class, and raise built-in errors too.
-            if action == "compact" and getattr(error, "status_code", 0) in _REFUSED_STATUSES:
-                return Reply()
             cause = " ".join(str(error).split())[:300].rstrip(".")
             raise ReaderError(
                 f"cannot ask {self.profile.name}: {cause}; check the model's name, the key "
@@ -192,8 +202,23 @@ class Reader:
             ) from None
 
 
+def _call(vendor: Vendor, action: str, messages: list[Json]) -> Reply:
+    if action == "answer":
+        return vendor.answer(messages)
+    try:
+        return vendor.compact(messages)
+    except Exception as error:
+        if getattr(error, "status_code", 0) in _REFUSED_STATUSES:
+            return Reply()
+        raise
+
+
 def run_all(
-    work: Callable[[Job], Outcome], jobs: Sequence[Job], on_progress: Callable[[int, int], None]
+    work: Callable[[Job], Outcome],
+    jobs: Sequence[Job],
+    on_progress: Callable[[int, int], None],
+    *,
+    on_interrupt: Callable[[], None] = lambda: None,
 ) -> list[Outcome]:
     """After a failure or Ctrl-C no job starts, and those under way finish and are cached."""
     failures: list[Exception] = []
@@ -213,6 +238,9 @@ def run_all(
         for outcome in pool.map(unless_failed, jobs):
             outcomes.append(outcome)
             on_progress(len(outcomes), len(jobs))
+    except KeyboardInterrupt:
+        on_interrupt()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
     return outcomes

@@ -1,15 +1,20 @@
 """What a calibration leaves behind: results.json, a plot and a profile override."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from snapcompact.calibration.answers import read_text
 from snapcompact.calibration.scoring import MIN_EXACT, Score, densest_passing, look_name, wilson
 
 OVERRIDE_FILE = "calibrated-models.toml"
+
+_TABLE_START = re.compile(r"^(?=\[)", re.MULTILINE)
+_OUR_LINES = re.compile(r"^(?:style|ink|evidence) *=.*\n", re.MULTILINE)
 
 
 def write_json(path: Path, results: Mapping[str, Any]) -> None:
@@ -22,21 +27,22 @@ def write_results(folder: Path, model: str, scores: Sequence[Score], **more: Any
     write_json(folder / "results.json", {"model": model, "looks": looks, **more})
     _plot(scores).savefig(folder / "density-accuracy.png", dpi=110)
     if best := densest_passing(scores):
-        (folder / OVERRIDE_FILE).write_text(_override(model, best), "utf-8")
-    else:
-        (folder / OVERRIDE_FILE).unlink(missing_ok=True)
+        _set_default(folder / OVERRIDE_FILE, model, best)
 
 
-def _override(model: str, best: Score) -> str:
+def _set_default(path: Path, model: str, best: Score) -> None:
+    """The file may be in use as the models file, so all else in it stays."""
+    heading = f"[models.{json.dumps(model, ensure_ascii=False)}]\n"
     evidence = (
         f"snapcompact calibrate: {best.values.exact} of {best.values.total} values exact, "
         f"{best.invented} of {best.never_stated} invented."
     )
-    return (
-        "# Each calibration rewrites this file. Copy the entry to the one that you keep.\n"
-        f"[models.{json.dumps(model, ensure_ascii=False)}]\n"
-        f'style = "{best.look.style}"\nink = "{best.look.ink}"\nevidence = "{evidence}"\n'
-    )
+    ours = f'style = "{best.look.style}"\nink = "{best.look.ink}"\nevidence = "{evidence}"\n'
+    earlier = f"{read_text(path).strip()}\n\n" if path.exists() else ""
+    before, _, after = earlier.partition(heading)
+    entry, *later = _TABLE_START.split(after, maxsplit=1)
+    text = "".join([before, heading, ours, _OUR_LINES.sub("", entry), *later])
+    path.write_text(f"{text.strip()}\n", "utf-8")
 
 
 def _plot(scores: Sequence[Score]) -> Figure:

@@ -1,6 +1,9 @@
 """The `snapcompact` command. Each sub-command imports what it needs when it runs."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 import traceback
 from pathlib import Path
@@ -14,6 +17,12 @@ from snapcompact.errors import SnapcompactError
 
 # By the error's HTTP status. Anything else exits with 1.
 EXIT_CODES = {400: 2, 404: 3, 413: 4, 422: 4, 503: 5}
+_OPTIONS: dict[str | None, str] = {
+    "budget_tokens": "--budget",
+    "max_images": "--max-images",
+    "max_request_bytes": "--max-request-bytes",
+}
+_ALLOCATIONS_PER_COLLECTION = 50_000
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -48,23 +57,34 @@ def snapcompact(
 
 
 def main() -> None:
+    # Imports and parsed JSON make many objects and next to no garbage. Searching them for it, on
+    # the way and again at exit, would take a fifth of a short run.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     run_app(app, name="snapcompact")
 
 
 def run_app(application: typer.Typer, *, name: str | None = None) -> NoReturn:
     """Runs it with this process's arguments. Any failure becomes one line and an exit code."""
+    for stream in ("stdin", "stdout", "stderr"):
+        if getattr(sys, stream) is None:  # It was closed, as by `>&-`.
+            setattr(sys, stream, Path(os.devnull).open("r+"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         exit_code = application(prog_name=name, standalone_mode=False)
+        sys.stdout.flush()
     except SnapcompactError as error:
-        _fail(str(error), EXIT_CODES.get(error.status, 1))
+        _fail(_in_option_names(error), EXIT_CODES.get(error.status, 1))
     except typer.TyperException as error:
-        _fail(f"{error.format_message()} See --help.", error.exit_code)
+        _fail(f"{error.format_message().rstrip('.')}; see --help", error.exit_code)
     except typer.Abort:
         _fail("stopped", 1)
+    except BrokenPipeError:
+        _fail(None, 1)
     except OSError as error:
-        _fail(": ".join(map(str, filter(None, (error.filename, error.strerror or error)))), 1)
+        cause = ": ".join(map(str, filter(None, (error.filename, error.strerror or error))))
+        _fail(cause, 2 if error.filename else 1)
     except MemoryError:
         _fail("out of memory; split the input", 4)
     except Exception as error:
@@ -75,6 +95,19 @@ def run_app(application: typer.Typer, *, name: str | None = None) -> NoReturn:
     sys.exit(exit_code)
 
 
-def _fail(message: str, exit_code: int) -> NoReturn:
-    complain(message)
+def _in_option_names(error: SnapcompactError) -> str:
+    """The library's messages name the HTTP API's fields."""
+    if option := _OPTIONS.get(error.field):
+        return str(error).replace(f"raise {error.field}", f"raise {option}")
+    return str(error)
+
+
+def _fail(message: str | None, exit_code: int) -> NoReturn:
+    if message:
+        complain(message)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Or Python tries again at exit, and prints the failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(exit_code)

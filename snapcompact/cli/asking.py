@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Protocol, TypeVar
 import typer
 
 from snapcompact.apis import Api
+from snapcompact.cli.inputs import read_file
 from snapcompact.cli.terminal import complain, counted, progress, say
 from snapcompact.errors import InvalidInputError, TooLargeError
 
@@ -75,12 +76,10 @@ def find_profile(model: str | None) -> "Profile":
 
 
 def own_text(file: Path | None) -> "list[Said] | None":
-    from snapcompact.calibration.filler import from_file
+    from snapcompact.calibration.filler import from_source
+    from snapcompact.settings import Settings
 
-    try:
-        return from_file(file.read_bytes()) if file else None
-    except OSError as error:
-        raise InvalidInputError(f"cannot read {file}: {error.strerror}") from None
+    return from_source(read_file(file, Settings.from_env(), strict_json=False)) if file else None
 
 
 def open_reader(
@@ -115,6 +114,7 @@ def agree_to_cost(reader: "Reader", calls: "Sequence[Usage]", *, yes: bool) -> N
     if not calls:
         say("Every answer is cached; no call is needed.")
         return
+    reader.prepare()
     cost_usd = reader.cost_usd(calls)
     tokens = sum(call.input_tokens for call in calls)
     allowance = sum(call.output_tokens for call in calls)
@@ -138,8 +138,12 @@ def agree_to_cost(reader: "Reader", calls: "Sequence[Usage]", *, yes: bool) -> N
 def ask_trials(reader: "Reader", trials: "Sequence[Trial]") -> "tuple[dict[str, str], list[Usage]]":
     from snapcompact.calibration.reader import run_all
 
+    def on_interrupt() -> None:
+        complain("waiting to save the answers under way, which are paid for", level="note")
+
+    prompts = [trial.prompt for trial in trials]
     with progress("Asking") as on_progress:
-        replies = run_all(reader.ask, [trial.prompt for trial in trials], on_progress)
+        replies = run_all(reader.ask, prompts, on_progress, on_interrupt=on_interrupt)
     answers = answers_in([trial.key for trial in trials], [reply.text for reply in replies])
     return answers, [reply.usage for reply in replies]
 

@@ -176,6 +176,7 @@ def _report(model: str, scores: "Sequence[Score]", out: Path, **more: Any) -> No
     if best := scoring.densest_passing(scores):
         say(f"Densest that passes: {scoring.look_name(best.look)}. To make it {model}'s default,")
         say(f"set SNAPCOMPACT_MODELS_FILE to {(out / OVERRIDE_FILE).resolve()}")
+        say("or copy its entry to the models file that you have.")
     else:
         say(
             f"No default to suggest. That takes {scoring.MIN_VALUES} or more values, "

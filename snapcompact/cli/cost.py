@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from textwrap import fill
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,27 +10,40 @@ from snapcompact.cli import inputs
 from snapcompact.cli.chart import chart
 from snapcompact.cli.terminal import (
     change,
+    complain,
     counted,
     dollars,
     print_json,
     print_table,
     progress,
     say,
+    say_wrapped,
 )
 from snapcompact.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from snapcompact.replay import Replay
+    from snapcompact.settings import Settings
 
 _SIZE = re.compile(r"([1-9]\d{0,5})[x×]([1-9]\d{0,5})", re.IGNORECASE)
+_TEXT_HEADINGS = [
+    "Model",
+    "Style",
+    "Pages",
+    "Text\ntokens",
+    "Image\ntokens",
+    "Change",
+    "As text",
+    "As pages",
+]
 
 
 def cost(
     subject: Annotated[
         str,
         typer.Argument(
-            help="An image size such as 1920x1080, a text file, or a request or agent's log "
-            "to replay; - reads standard input."
+            help="An image, or its size such as 1920x1080; a text file; or a request or agent's "
+            "log to replay. - reads standard input."
         ),
     ],
     model: Annotated[
@@ -46,14 +58,13 @@ def cost(
 ) -> None:
     """Price an image or a text on each model, or replay a conversation's bill."""
     from snapcompact.compaction import Options
-    from snapcompact.models import all_profiles
+    from snapcompact.models import all_profiles, profile_for
     from snapcompact.replay import quotes, replay
     from snapcompact.settings import Settings
 
     settings = Settings.from_env()
-    size = _SIZE.fullmatch(subject)
-    source = "" if size else inputs.read_file(Path(subject), settings, strict_json=True)
-    if not isinstance(source, str):
+    source = _read(subject, settings)
+    if isinstance(source, dict):
         options = Options(
             model=model, budget_tokens=budget, keep_recent_tokens=keep_recent, style=style
         )
@@ -63,19 +74,42 @@ def cost(
         return
     if budget or keep_recent is not None:
         raise InvalidInputError("--budget and --keep-recent need a request or an agent's log")
+    if style and not isinstance(source, str):
+        raise InvalidInputError("--style needs a text or a conversation")
 
+    if model and not profile_for(model, models_file=settings.models_file).known:
+        complain(f"{model} is not a known model, so its tokens are a guess", level="note")
     profiles = all_profiles(models_file=settings.models_file)
     names = [model] if model else [each.name for each in profiles if each.known and each.vision]
-    if size:
-        rows = quotes.for_image(int(size[1]), int(size[2]), names, settings)
-    else:
+    if isinstance(source, str):
         with progress("Typesetting") as on_progress:
             rows = quotes.for_text(source, names, settings, style=style, on_progress=on_progress)
+    else:
+        rows = quotes.for_image(*source, names, settings)
     if as_json:
         print_json({"models": rows})
     else:
-        (_print_image if size else _print_text)(rows)
-        say("\nDollars are list prices for one uncached call.")
+        (_print_text if isinstance(source, str) else _print_image)(rows)
+        say()
+        say_wrapped("Dollars are list prices for one uncached call.")
+
+
+def _read(subject: str, settings: "Settings") -> tuple[int, int] | str | dict[str, Any]:
+    """An image's size, a text or a request."""
+    from pybase64 import b64encode_as_string
+
+    from snapcompact.formats.media import image_size
+
+    if size := _SIZE.fullmatch(subject):
+        return int(size[1]), int(size[2])
+    file = Path(subject)
+    data = inputs.read_bytes(file, settings)
+    try:
+        return inputs.parse(file, data, strict_json=True)
+    except InvalidInputError:
+        if size_px := image_size(b64encode_as_string(data)):
+            return size_px
+        raise
 
 
 def _print_image(rows: list[dict[str, Any]]) -> None:
@@ -90,7 +124,7 @@ def _print_image(rows: list[dict[str, Any]]) -> None:
 
 def _print_text(rows: list[dict[str, Any]]) -> None:
     print_table(
-        ["Model", "Style", "Pages", "Text tokens", "Image tokens", "Change", "As text", "As pages"],
+        _TEXT_HEADINGS,
         (
             [
                 row["model"],
@@ -111,10 +145,11 @@ def _print_replay(result: "Replay") -> None:
         "Summaries (s)": result.summaries,
         "snapcompact (#)": result.snapcompact,
     }
-    say(
+    say_wrapped(
         f"{counted(result.calls, 'call')} to {result.model}, with a budget of "
-        f"{result.budget_tokens:,} tokens and {result.style} pages.\n"
+        f"{result.budget_tokens:,} tokens and {result.style} pages."
     )
+    say()
     print_table(
         ["", "Bill", "Overhead", "No cache", "Cuts", "Peak tokens", "In view"],
         (
@@ -130,11 +165,13 @@ def _print_replay(result: "Replay") -> None:
     )
     say(f"\n{chart({name[-2]: bill.cumulative_usd for name, bill in bills.items()})}\n")
     for sentence in _verdict(result):
-        say(fill(sentence, 80))
-    say("\nOverhead: the part of the bill for writing summaries or reading pages.")
-    say("In view: the share of the history that the last call sees word for word.\nAssumptions:")
+        say_wrapped(sentence)
+    say()
+    say_wrapped("Overhead: the part of the bill for writing summaries or reading pages.")
+    say_wrapped("In view: the share of the history that the last call sees word for word.")
+    say("Assumptions:")
     for assumption in result.assumptions:
-        say(fill(assumption, 80, initial_indent="- ", subsequent_indent="  "))
+        say_wrapped(assumption, label="- ")
 
 
 def _verdict(result: "Replay") -> list[str]:

@@ -1,5 +1,6 @@
 """Arguments and options that several commands take, and the reading of their file."""
 
+import io
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,10 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from snapcompact.apis import Api
+from snapcompact.cli.terminal import complain
 from snapcompact.errors import InvalidInputError, TooLargeError
 
 if TYPE_CHECKING:
     from snapcompact.settings import Settings
+
+STDIN = Path("-")
+_CHUNK_BYTES = 1 << 20
 
 File = Annotated[
     Path, typer.Argument(help="A text, a request body or an agent's log; - reads standard input.")
@@ -34,21 +39,38 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def read_file(file: Path, settings: "Settings", *, strict_json: bool) -> str | dict[str, Any]:
-    from snapcompact.formats.files import read_input
+    return parse(file, read_bytes(file, settings), strict_json=strict_json)
 
-    is_stdin = str(file) == "-"
-    name = "standard input" if is_stdin else str(file)
+
+def read_bytes(file: Path, settings: "Settings") -> bytes:
+    data = io.BytesIO()
     try:
-        with nullcontext(sys.stdin.buffer) if is_stdin else file.open("rb") as stream:
-            data = stream.read(settings.max_body_bytes + 1)
+        with nullcontext(sys.stdin.buffer) if file == STDIN else file.open("rb") as stream:
+            while data.tell() <= settings.max_body_bytes and (chunk := stream.read(_CHUNK_BYTES)):
+                data.write(chunk)
     except OSError as error:
-        raise InvalidInputError(f"cannot read {name}: {error.strerror}; check the path") from None
-    if len(data) > settings.max_body_bytes:
+        raise InvalidInputError(
+            f"cannot read {_name(file)}: {error.strerror}; check the path"
+        ) from None
+    if data.tell() > settings.max_body_bytes:
         raise TooLargeError(
-            f"{name} is too large, over {settings.max_body_bytes:,} bytes; "
+            f"{_name(file)} is too large, over {settings.max_body_bytes:,} bytes; "
             "split it or raise SNAPCOMPACT_MAX_BODY_BYTES"
         )
+    return data.getvalue()
+
+
+def parse(file: Path, data: bytes, *, strict_json: bool) -> str | dict[str, Any]:
+    from snapcompact.formats.files import read_input
+
+    def warn(message: str) -> None:
+        complain(f"{_name(file)}: {message}", level="note")
+
     try:
-        return read_input(data, strict_json=strict_json)
+        return read_input(data, strict_json=strict_json, warn=warn)
     except InvalidInputError as error:
-        raise InvalidInputError(f"{name}: {error}") from None
+        raise InvalidInputError(f"{_name(file)}: {error}") from None
+
+
+def _name(file: Path) -> str:
+    return "standard input" if file == STDIN else str(file)

@@ -2,7 +2,7 @@
 
 
 def mcp() -> None:
-    """Offer recall from archives to an agent, as an MCP server on standard input and output."""
+    """Offer recall to an agent, as an MCP server on standard input and output."""
     from contextlib import closing
 
     from snapcompact.service.context import Context

@@ -1,13 +1,12 @@
 """`snapcompact models`"""
 
 from dataclasses import asdict
-from textwrap import fill
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from snapcompact.cli import inputs
-from snapcompact.cli.terminal import print_json, print_table, say
+from snapcompact.cli.terminal import print_json, print_table, say, say_wrapped
 
 if TYPE_CHECKING:
     from snapcompact.models import Profile
@@ -35,7 +34,7 @@ def models(
         print_json(asdict(profile_for(name, models_file=models_file)))
     else:
         for key, value in asdict(profile_for(name, models_file=models_file)).items():
-            say(fill(f"{key:24}{_spelled(value)}", 100, subsequent_indent=" " * 24))
+            say_wrapped(_spelled(value), label=f"{key:24}")
 
 
 def _spelled(value: object) -> str:
@@ -43,7 +42,7 @@ def _spelled(value: object) -> str:
         return "; ".join(map(_spelled, value))
     if isinstance(value, dict):
         return " ".join(f"{key}={item}" for key, item in value.items() if item)
-    return "-" if value is None else str(value)
+    return "-" if value in (None, "") else str(value)
 
 
 def _row(profile: "Profile") -> list[str]:

@@ -9,7 +9,7 @@ import typer
 
 from snapcompact.cli import inputs
 from snapcompact.cli.folder import unwritable, write_new
-from snapcompact.cli.terminal import complain, counted, print_exact, print_json, say
+from snapcompact.cli.terminal import complain, counted, print_bytes, print_exact, print_json, say
 from snapcompact.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 
 def recall(
     archive_id: Annotated[str, typer.Argument(help="The `archive` of a compaction.")],
-    query: Annotated[str | None, typer.Argument(help="Text to search for.")] = None,
+    query: Annotated[
+        str | None, typer.Argument(help="Text to search for. Put -- before one that starts with -.")
+    ] = None,
     fuzzy: Annotated[
         bool, typer.Option("--fuzzy", help="Tolerate a misread character or two.")
     ] = False,
     offset: Annotated[int, typer.Option(min=0, help="Matches to skip.")] = 0,
-    limit: Annotated[int, typer.Option(min=1, help="Matches to print.")] = 20,
+    limit: Annotated[int, typer.Option(min=1, help="Matches to print, up to 100.")] = 20,
     turn: Annotated[int | None, typer.Option(help="Print this turn.")] = None,
     lines: Annotated[str | None, typer.Option(help="Of the turn: 7, 7-20 or 7-.")] = None,
     attachment: Annotated[
@@ -43,6 +45,8 @@ def recall(
         raise InvalidInputError("give only one of a query, --turn, --page and --delete")
     if turn is None and (lines is not None or attachment is not None):
         raise InvalidInputError("--lines and --attachment need --turn")
+    if fuzzy and query is None:
+        raise InvalidInputError("--fuzzy needs a text to search for")
     if out and page is None and attachment is None:
         raise InvalidInputError("--out needs --page or --attachment; redirect text with >")
     archive = open_archive(archive_id)
@@ -100,4 +104,4 @@ def _write(data: bytes, out: Path | None) -> None:
     elif sys.stdout.isatty():
         raise InvalidInputError("this is not text; give --out or redirect it with >")
     else:
-        sys.stdout.buffer.write(data)
+        print_bytes(data)

@@ -43,7 +43,7 @@ def render(
             max_pages=settings.max_pages,
             on_progress=on_progress,
         )
-    folder = out or Path(f"{'stdin' if str(file) == '-' else file.stem}-pages")
+    folder = out or Path(f"{'stdin' if file == inputs.STDIN else file.stem}-pages")
     files = files_of(rendering, is_conversation=not isinstance(source, str))
     write_folder(folder, files)
     if as_json:

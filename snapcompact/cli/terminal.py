@@ -1,15 +1,18 @@
 """Everything that the commands print. Users' text never acts as markup or as a control sequence."""
 
 import re
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from textwrap import fill
 from typing import Any
 
 # Control characters but tab and line feed, text direction overrides, and lone surrogates.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUIET_SECONDS = 0.5
+_MOST_COLUMNS = 100
 
 
 def harmless(text: str) -> str:
@@ -40,23 +43,50 @@ def print_exact(text: str) -> None:
         data = text.encode(errors="surrogateescape")
     except UnicodeEncodeError:  # Half of a pair from JSON, which stands for no byte.
         data = text.encode(errors="backslashreplace")
+    print_bytes(data)
+
+
+def print_bytes(data: bytes) -> None:
     sys.stdout.flush()
-    sys.stdout.buffer.write(data)
+    # Under PYTHONUNBUFFERED a write may take only a part, and raise nothing.
+    rest = memoryview(data)
+    while rest:
+        rest = rest[sys.stdout.buffer.write(rest) :]
+
+
+def columns() -> int:
+    """The width to wrap prose at."""
+    return min(shutil.get_terminal_size().columns, _MOST_COLUMNS) if sys.stdout.isatty() else 80
+
+
+def say_wrapped(text: str, *, label: str = "") -> None:
+    """The lines after the first are indented as far as `label` reaches."""
+    indent = " " * len(label)
+    width = max(columns(), len(label) + 20)
+    say(fill(text, width, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Columns after the first are aligned right."""
+    """Columns after the first are aligned right. A terminal too narrow for them gets a list."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
+    listed = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
-        table.add_column(Text(heading), justify="right" if index else "left", overflow="fold")
-    for row in rows:
+        table.add_column(Text(heading), justify="right" if index else "left")
+    for row in listed:
         table.add_row(*(Text(harmless(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    console = Console(width=sys.maxsize)
+    if sys.stdout.isatty() and console.measure(table).maximum > shutil.get_terminal_size().columns:
+        for name, *cells in listed:
+            say(name)
+            for heading, cell in zip(headings[1:], cells, strict=True):
+                say(f"  {' '.join(heading.split())}: {cell}")
+    else:
+        console.print(table)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from itertools import accumulate
 from statistics import fmean
 
@@ -65,7 +66,7 @@ def replay(
     target.require_vision()
     if price(profile.name, input_tokens=1) is None:
         raise CannotCompactError(
-            f"{profile.name} has no listed price; name a model that has one", field="model"
+            f"{profile.name} has no listed price; give --model with one that has", field="model"
         )
     given = options.budget_tokens or settings.budget_tokens
     options = replace(options, budget_tokens=given or default_budget(profile), dry_run=True)
@@ -86,15 +87,17 @@ def replay(
         if on_progress:
             on_progress(len(paged), len(talk.ends))
     reading = READING_TOKENS.get(profile.vendor, READING_TOKENS["openai"])
+    # Until the first cut the three strategies make the same calls, and pricing is the slow part.
+    charge = cache(partial(price, profile.name))
     return Replay(
         model=profile.name,
         style=target.look.style,
         budget_tokens=target.limits.tokens,
         window_tokens=profile.window_tokens,
         calls=len(talk.ends),
-        text=_bill(profile.name, list(strategies.as_text(talk)), reading),
-        summaries=_bill(profile.name, list(strategies.with_summaries(talk)), reading),
-        snapcompact=_bill(profile.name, paged, reading),
+        text=_bill(charge, list(strategies.as_text(talk)), reading),
+        summaries=_bill(charge, list(strategies.with_summaries(talk)), reading),
+        snapcompact=_bill(charge, paged, reading),
         assumptions=[
             "List prices with their long-context tiers. Text tokens are offline estimates that "
             "err high, which favours pages.",
@@ -110,10 +113,11 @@ def replay(
     )
 
 
-def _bill(model: str, calls: Sequence[Call], reading_tokens: float) -> Bill:
+def _bill(
+    charge: Callable[..., float | None], calls: Sequence[Call], reading_tokens: float
+) -> Bill:
     def cached(call: Call) -> float:
-        usd = price(
-            model,
+        usd = charge(
             input_tokens=0,
             output_tokens=call.output_tokens,
             cache_read_tokens=call.cached_tokens,
@@ -122,12 +126,12 @@ def _bill(model: str, calls: Sequence[Call], reading_tokens: float) -> Bill:
         return usd or 0
 
     def uncached(call: Call) -> float:
-        return price(model, input_tokens=call.input_tokens, output_tokens=call.output_tokens) or 0
+        return charge(input_tokens=call.input_tokens, output_tokens=call.output_tokens) or 0
 
-    def with_overhead(charge: Callable[[Call], float], call: Call) -> float:
+    def with_overhead(priced: Callable[[Call], float], call: Call) -> float:
         thinking = round(call.new_page_tokens * reading_tokens)
-        own = charge(replace(call, output_tokens=call.output_tokens + thinking))
-        return own + (charge(call.summarising) if call.summarising else 0)
+        own = priced(replace(call, output_tokens=call.output_tokens + thinking))
+        return own + (priced(call.summarising) if call.summarising else 0)
 
     cumulative = list(accumulate(with_overhead(cached, call) for call in calls))
     return Bill(

@@ -66,6 +66,22 @@ def test_scores_and_the_override_follow_from_the_key_and_answers_alone(tmp_path)
     assert profile_for("claude-opus-5", models_file=out / "calibrated-models.toml").style == "clear"
 
 
+def test_a_calibration_leaves_the_rest_of_a_models_file_in_use(tmp_path):
+    override = tmp_path / "calibration" / "calibrated-models.toml"
+    override.parent.mkdir()
+    override.write_text(
+        '[models."claude-opus-5"]\nmax_images = 7\nstyle = "dense"\n\n'
+        '[models."gpt-5.5"]\nstyle = "clear"\n'
+    )
+    pages = export(tmp_path, "--style clear --pages 4").values()
+    right = {id_: value for page in pages for id_, (_, value) in page["answers"].items()}
+    for answers in right, dict.fromkeys(right, "wrong"):
+        (tmp_path / "answers.json").write_text(f"Here:\n```json\n{json.dumps(answers)}\n```")
+        run("score answers.json --key key.json")
+        opus, gpt = (profile_for(m, models_file=override) for m in ("claude-opus-5", "gpt-5.5"))
+        assert (opus.style, opus.max_images, gpt.style) == ("clear", 7, "clear")
+
+
 def test_unread_tasks_go_unscored_and_a_small_sample_names_no_default(tmp_path):
     name, page = export(tmp_path, "--style large --pages 2").popitem()
     answers = {id_: value for id_, (_, value) in page["answers"].items()}

@@ -1,14 +1,17 @@
 """The real SDKs against the stand-in, whose replies are scripted: no model reads anything here."""
 
 import json
+import sys
+import threading
 
 import pytest
 from typer.testing import CliRunner
 
 from snapcompact.calibration.reader import Prompt, Reader, ReaderError, run_all
 from snapcompact.calibration.vendors import Usage
+from snapcompact.cli.asking import agree_to_cost
 from snapcompact.cli.calibrate import app
-from snapcompact.errors import TooLargeError
+from snapcompact.errors import InvalidInputError, TooLargeError
 from snapcompact.models import profile_for
 from tests.support.standin import Raw, Reply, StandIn, error
 
@@ -69,6 +72,31 @@ def test_nothing_is_sent_when_the_estimate_is_over_the_cap(vendor):
     with pytest.raises(TooLargeError, match="over the cap"):
         run(f"--model claude-fable-5 --base-url {vendor.url} --max-cost 0.01 {SMALL}")
     assert not vendor.requests
+
+
+def test_a_missing_sdk_is_named_before_the_cost_is_agreed(vendor, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "anthropic", None)
+    with pytest.raises(InvalidInputError, match=r"snapcompact\[anthropic\]"):
+        agree_to_cost(reader_for(vendor, tmp_path), [Usage(1)], yes=True)
+    assert not capsys.readouterr().out
+    assert not (tmp_path / "cache").exists()
+
+
+def test_ctrl_c_is_acknowledged_before_the_calls_under_way_end():
+    second_began, acknowledged, finished = threading.Event(), threading.Event(), []
+
+    def work(job):
+        if job == "first":
+            return second_began.wait(10)
+        second_began.set()
+        return finished.append(acknowledged.wait(10))
+
+    def press_ctrl_c(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_all(work, ["first", "second"], press_ctrl_c, on_interrupt=acknowledged.set)
+    assert finished == [True]
 
 
 def test_spending_stops_at_the_cap_when_the_model_thinks_longer_than_assumed(vendor, tmp_path):

@@ -8,6 +8,7 @@ from snapcompact.calibration.plants import ABSENT
 from snapcompact.calibration.trials import Setup, sheet_for
 from snapcompact.calibration.words import LABELS, NOUNS, VERBS
 from snapcompact.errors import InvalidInputError
+from snapcompact.formats.files import read_input
 from snapcompact.models import profile_for
 from snapcompact.renderer import STYLES, Look
 from tests.support.needs import corpus_file
@@ -59,14 +60,16 @@ def test_the_key_says_what_a_full_page_shows(style):
     "name", ["logs/ci-docker-compose-pull.log", "logs/zh-tang-poems.txt", "codex/zh-short.jsonl"]
 )
 def test_own_files_as_filler(name):
-    setup = Setup(PROFILE, SHEET, own_text=filler.from_file(corpus_file(name).read_bytes()))
+    setup = Setup(
+        PROFILE, SHEET, own_text=filler.from_source(read_input(corpus_file(name).read_bytes()))
+    )
     for trial in setup.trials([Look("dense")], pages=2, values=26, mix="all"):
         check_against_the_page(trial)
 
 
 @pytest.mark.parametrize("text", ["x", "word " * 9000, " ".join(LABELS[:150]).upper()])
 def test_short_and_unbroken_filler_and_filler_full_of_label_words(text):
-    setup = Setup(PROFILE, SHEET, own_text=filler.from_file(text.encode()))
+    setup = Setup(PROFILE, SHEET, own_text=filler.from_source(text))
     check_against_the_page(*setup.trials([Look("clear")], pages=1, values=13, mix="all"))
 
 

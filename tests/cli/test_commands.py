@@ -1,4 +1,6 @@
+import base64
 import json
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ import snapcompact
 from snapcompact.cli import terminal
 from tests.logs.samples import LOGS, jsonl
 from tests.replay.talks import tool_loop
+from tests.support.histories import png_base64
 from tests.support.needs import ROOT
 
 FIRST_OUTPUT = "line one\r\n\x1b[31mcommit 3f9a1c07be55\x1b[0m\nline three\n"
@@ -78,6 +81,33 @@ def test_cost_of_an_image_follows_the_vendors_example(cli):
     assert haiku["usd"] == pytest.approx(0.00156)
 
 
+def test_cost_of_an_image_file_is_that_of_its_size(cli):
+    picture = base64.b64decode(png_base64(640, 480))
+    assert cli("cost", "-", stdin=picture).text == cli("cost", "640x480").text
+
+
+def test_cost_says_when_it_does_not_know_the_model(cli):
+    assert "not a known model" in cli("cost", "9x9", "--model", "fabel").errors
+
+
+@pytest.mark.parametrize("columns", [40, 80])
+@pytest.mark.parametrize("stdin", [b"some text\n" * 2000, BODY], ids=["text", "replay"])
+def test_cost_fits_the_terminal_and_splits_no_figure(cli, monkeypatch, columns, stdin):
+    arguments = "cost", "-", "--model", "claude-sonnet-4-6"
+    figures = re.findall(r"\$\d\S+|\d+,\d+", cli(*arguments, stdin=stdin).text)
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setenv("TERM", "dumb")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = cli(*arguments, stdin=stdin).text
+    assert max(map(len, shown.splitlines())) <= columns
+    assert all(figure in shown for figure in ["claude-sonnet-4-6", *figures])
+
+
+def test_a_very_high_size_limit_reserves_no_memory(cli, monkeypatch):
+    monkeypatch.setenv("SNAPCOMPACT_MAX_BODY_BYTES", str(2**60))
+    assert cli("render", ROOT / "examples/session.log").exit_code == 0
+
+
 def test_cost_of_a_text_agrees_with_render(cli):
     arguments = ROOT / "examples/session.log", "--model", "claude-opus-5"
     report = cli("render", *arguments, "--json").json
@@ -115,9 +145,12 @@ def test_cost_of_a_conversation_says_who_wins(cli, rounds, verdict):
         ("draw", b"", 2, "No such command"),
         ("compact -", BODY[:-9], 2, "malformed JSON"),
         ("compact -", b'{"messages":[{"role":"user","content":"x"}],"a":NaN}', 2, "JSON"),
-        ("compact - --budget 5", BODY, 4, "smallest"),
+        ("compact - --budget 5", BODY, 4, "raise --budget"),
         ("recall 0123", b"", 3, "no such archive"),
         ("recall 0123 word --delete", b"", 2, "only one"),
+        ("recall 0123 --fuzzy", b"", 2, "needs a text"),
+        ("cost 9x9 --style dense", b"", 2, "--style needs"),
+        ("cost -", bytes(range(256)), 2, "binary"),
         ("cost - --model qwen3-vl", BODY, 4, "no listed price"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
