@@ -81,7 +81,10 @@ def _speaker(random: Random, label: str) -> Plant:
 
 
 def _passage(random: Random, label: str) -> Plant:
-    text = " ".join(code_line(random) for _ in range(4))
+    # Code alone can be guessed from its shapes, even in type too small to read.
+    logged = f"{_path(random)}:{random.randrange(900)} took {random.uniform(0, 900):.2f} ms"
+    ids = f"commit {random.randbytes(6).hex()} pid {_number(random)}"
+    text = " ".join([code_line(random), logged, code_line(random), ids])
     question = f"Copy the text between <{label}> and </{label}>."
     return Plant(question, text, (f"<{label}>{text}</{label}>",))
 
