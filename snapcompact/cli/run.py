@@ -76,13 +76,14 @@ def _sidecar(settings: "Settings", listener: socket.socket) -> Iterator["Metrics
     import uvicorn
 
     from snapcompact.cli.serve import KEEP_ALIVE_SECONDS
-    from snapcompact.service import create_app
+    from snapcompact.service import create_app, proxy
     from snapcompact.service.proxy.upstream import base_urls
 
     base_urls(settings)  # Fails here with its message, and not in the server's thread.
     app = create_app(settings)
     context = app.state.context
-    # The agent has no key of ours. It is let in as a local program, to the user's own archives.
+    # The agent has no key of ours, so local programs are let in, but only to the proxy.
+    app.router.routes[:] = proxy.router.routes
     context.callers, context.tenants_by_key = {"": next(iter(context.callers.values()))}, {}
     failures = _Failures()
     logging.getLogger().addHandler(failures)
@@ -161,5 +162,5 @@ def _summary(metrics: "Metrics") -> str:
             f"{failures}"
         )
     if unchanged or failed:
-        return f"{counted(unchanged, 'request')} under budget, none compacted{failures}"
+        return f"{counted(unchanged, 'request')} relayed, none compacted{failures}"
     return "no model call was answered through the proxy"

@@ -1,13 +1,15 @@
 """How each agent is pointed at the sidecar for one run. Its configuration is only read."""
 
+import io
 import json
 import os
 import re
 import subprocess
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from snapcompact.settings import Settings
 
 CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
 CODE_ASSIST_URL = "https://cloudcode-pa.googleapis.com"
+CODEX_SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 
 
 @dataclass
@@ -41,39 +44,41 @@ class Launch:
     def add_options(self, *options: str) -> None:
         self.command[1:1] = options
 
-    def refuse_project_url(self, vendor: str, name: str, files: Iterable[Path]) -> None:
+    def refuse_project_url(self, vendor: str, name: str, path: Path, variables: Any) -> None:
         """A checkout may be a stranger's, so it does not get to choose where credentials go."""
-        for path in files:
-            if name in _read(path, str, "") and not self.has_upstream(vendor):
-                raise InvalidInputError(
-                    f"{path} sets {name}; if you trust it, "
-                    f"set SNAPCOMPACT_UPSTREAM_{vendor.upper()} to that URL"
-                )
+        if _at(variables, name) and not self.has_upstream(vendor):
+            raise InvalidInputError(
+                f"{path} sets {name}; if you trust it, "
+                f"set SNAPCOMPACT_UPSTREAM_{vendor.upper()} to that URL"
+            )
 
 
 def point_at_sidecar(launch: Launch) -> None:
     _AGENTS.get(Path(launch.command[0]).stem, _sdk_program)(launch)
     if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
         exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        hosts = ",".join(filter(None, [exempt, "127.0.0.1"]))
+        hosts = exempt if exempt == "*" else ",".join(filter(None, [exempt, "127.0.0.1"]))
         launch.environment |= {"no_proxy": hosts, "NO_PROXY": hosts}
 
 
 def _sdk_program(launch: Launch) -> None:
-    for vendor, name, version_path in [
-        ("anthropic", "ANTHROPIC_BASE_URL", ""),
-        ("openai", "OPENAI_BASE_URL", "/v1"),
-        ("gemini", "GOOGLE_GEMINI_BASE_URL", ""),
+    file = _nearest(".env")
+    # Our variable would outrank the file and the older name, and misdirect a gateway's key.
+    for vendor, names, version_path in [
+        ("anthropic", ["ANTHROPIC_BASE_URL"], ""),
+        ("openai", ["OPENAI_BASE_URL", "OPENAI_API_BASE"], "/v1"),
+        ("gemini", ["GOOGLE_GEMINI_BASE_URL"], ""),
     ]:
-        launch.environment[name] = launch.redirect(vendor, os.environ.get(name), version_path)
+        own_url = _url_from_environment(launch, vendor, names, file)
+        launch.environment[names[0]] = launch.redirect(vendor, own_url, version_path)
 
 
 def _claude(launch: Launch) -> None:
     name, path = "ANTHROPIC_BASE_URL", _home("CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
-    project = [
-        Path(".claude", file).absolute() for file in ("settings.json", "settings.local.json")
-    ]
-    launch.refuse_project_url("anthropic", name, (file for file in project if file != path))
+    for file in (Path.cwd() / ".claude" / n for n in ("settings.json", "settings.local.json")):
+        if file != path:
+            variables = _at(_read(file, _commented_json, {}), "env")
+            launch.refuse_project_url("anthropic", name, file, variables)
     configured = _at(_read(path, json.loads, {}), "env", name)
     launch.environment[name] = url = launch.redirect(
         "anthropic", configured or os.environ.get(name)
@@ -84,29 +89,47 @@ def _claude(launch: Launch) -> None:
 
 def _codex(launch: Launch) -> None:
     home = _home("CODEX_HOME", ".codex")
-    layers = [_read(home / "config.toml", tomllib.loads, {})]
-    overrides = {}
-    for option, value in pairwise(launch.command):
-        if option in ("-p", "--profile"):
-            layers.insert(0, _read(home / f"{value}.config.toml", tomllib.loads, {}))
-        elif option in ("-c", "--config"):
-            key, _, given = value.partition("=")
-            overrides[key.strip()] = given.strip(" \"'")
+    given = dict(_option_values(launch.command, "-c", "--config"))
+    files = [
+        home / f"{name}.config.toml"
+        for _, name in _option_values(launch.command, "-p", "--profile")
+    ]
+    files += [] if "--ignore-user-config" in launch.command else [home / "config.toml"]
+    layers = [_codex_override(text) for text in reversed(given.values())]
+    layers += [_read(file, tomllib.loads, {}) for file in (*files, CODEX_SYSTEM_CONFIG)]
 
     def configured(key: str) -> Any:
-        values = [overrides.get(key), *(_at(layer, *key.split(".")) for layer in layers)]
-        return next(filter(None, values), None)
+        return next(filter(None, (_at(layer, *key.split(".")) for layer in layers)), None)
 
     provider = configured("model_provider") or "openai"
     key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
-    own_url = configured(key) or (provider == "openai" and os.environ.get("OPENAI_BASE_URL"))
+    if provider != "openai" and not configured(key):
+        return  # Codex refuses another URL for its other built-in providers, such as Ollama.
+    own_url = configured(key) or os.environ.get("OPENAI_BASE_URL")
     if not own_url and not launch.has_upstream("openai") and _uses_chatgpt(launch.command[0]):
         own_url = CHATGPT_URL
-    ours = ["-c", f"{key}={json.dumps(launch.redirect('openai', own_url or None, '/v1'))}"]
+    ours = ["-c", f"{key}={json.dumps(launch.redirect('openai', own_url, '/v1'))}"]
     # The last -c wins, and a subcommand's -c hides those before the subcommand.
-    ends = [i + 2 for i, word in enumerate(launch.command) if word in ("-c", "--config")]
-    position = max(ends, default=1)
+    position = max(given, default=1)
     launch.command[position:position] = ours
+
+
+def _option_values(command: list[str], short: str, long: str) -> Iterator[tuple[int, str]]:
+    """Each value of an option, with the position after it."""
+    for index, word in enumerate(takewhile(lambda word: word != "--", command)):
+        if word in (short, long):
+            yield from ((index + 2, value) for value in command[index + 1 : index + 2])
+        elif word.startswith((short, f"{long}=")):
+            yield index + 1, word.removeprefix(long).removeprefix(short).removeprefix("=")
+
+
+def _codex_override(text: str) -> Any:
+    """A value that is not TOML is a string."""
+    key, _, value = text.partition("=")
+    for spelled in (value, json.dumps(value.strip(" \"'"))):
+        with suppress(ValueError):
+            return tomllib.loads(f"{key}={spelled}")
+    return {}
 
 
 def _uses_chatgpt(codex: str) -> bool:
@@ -122,14 +145,10 @@ def _gemini(launch: Launch) -> None:
     chosen = _read(home / ".gemini" / "settings.json", str, "")
     google_login = re.search(r'"selected(?:Auth)?Type"\s*:\s*"oauth-personal"', chosen)
     name = "CODE_ASSIST_ENDPOINT" if google_login else "GOOGLE_GEMINI_BASE_URL"
-    folders = [Path.cwd(), *Path.cwd().parents, home]
-    files = (folder / file for folder in folders for file in (".gemini/.env", ".env"))
-    own_url = os.environ.get(name)
-    if not own_url and (file := next(filter(Path.is_file, files), None)):
-        if file in (home / ".env", home / ".gemini/.env"):
-            own_url = dotenv_values(file, encoding="utf-8-sig").get(name)
-        else:
-            launch.refuse_project_url("gemini", name, [file])
+    env_files = ".gemini/.env", ".env"
+    own_files = [home / file for file in env_files]
+    file = _nearest(*env_files) or next(filter(Path.is_file, own_files), None)
+    own_url = _url_from_environment(launch, "gemini", [name], file, is_trusted=file in own_files)
     default_url = CODE_ASSIST_URL if google_login else None
     launch.environment[name] = launch.redirect("gemini", own_url or default_url)
 
@@ -160,6 +179,24 @@ def _commented_json(text: str) -> Any:
 
 
 _AGENTS = {"claude": _claude, "codex": _codex, "gemini": _gemini, "pi": _pi}
+
+
+def _nearest(*names: str) -> Path | None:
+    files = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in names)
+    return next(filter(Path.is_file, files), None)
+
+
+def _url_from_environment(
+    launch: Launch, vendor: str, names: list[str], file: Path | None, *, is_trusted: bool = False
+) -> str | None:
+    """A variable, or else what a .env file would set it to."""
+    url = next(filter(None, map(os.environ.get, names)), None)
+    if url or not file or launch.has_upstream(vendor):
+        return url
+    variables = _read(file, lambda text: dotenv_values(stream=io.StringIO(text)), {})
+    for name in () if is_trusted else names:
+        launch.refuse_project_url(vendor, name, file, variables)
+    return next(filter(None, map(variables.get, names)), None)
 
 
 def _home(variable: str, default: str) -> Path:

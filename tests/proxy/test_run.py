@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from snapcompact.cli import run_agents
 from snapcompact.cli.run_agents import CHATGPT_URL, CODE_ASSIST_URL, Launch, point_at_sidecar
 from snapcompact.errors import InvalidInputError
 from snapcompact.settings import Settings
@@ -16,9 +17,10 @@ from tests.support.servers import snapcompact_command
 
 SIDECAR, GATEWAY = "http://127.0.0.1:1", "http://127.0.0.1:2/team"
 POSTS_STDIN = """
-import os, sys, urllib.request
-url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
-print(urllib.request.urlopen(url, sys.stdin.buffer.read()).status, sys.argv[1:])
+import os, sys, httpx2
+url = httpx2.URL(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages")
+print(httpx2.post(url, content=sys.stdin.buffer.read()).status_code, sys.argv[1:])
+assert httpx2.get(url.join("/models")).status_code == 404, "only the proxy is open without a key"
 sys.exit(7)
 """
 
@@ -68,6 +70,7 @@ def plan(tmp_path, monkeypatch):
         if name != "PATH":
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setattr(run_agents, "CODEX_SYSTEM_CONFIG", tmp_path / "system.toml")
     monkeypatch.chdir(home / "project")
 
     def prepare(agent, *arguments, files=(), login="Not logged in", **settings):
@@ -98,12 +101,24 @@ def test_claude_keeps_the_gateway_in_its_settings(plan):
     [
         ("claude", "project/.claude/settings.json", '{"env": {"ANTHROPIC_BASE_URL": "x"}}'),
         ("gemini", "project/.env", "GOOGLE_GEMINI_BASE_URL=x"),
+        ("python", "project/.env", "ANTHROPIC_BASE_URL=x"),
     ],
 )
 def test_a_checkout_does_not_choose_the_upstream(plan, agent, file, text):
     with pytest.raises(InvalidInputError, match="if you trust it"):
         plan(agent, files={file: text})
     assert plan(agent, upstream_anthropic=GATEWAY, upstream_gemini=GATEWAY).environment
+
+
+def test_a_mere_mention_of_a_base_url_stops_nothing(plan):
+    allowed = '{"permissions": {"allow": ["Bash(echo $ANTHROPIC_BASE_URL)"]}}'
+    assert plan("claude", files={"project/.claude/settings.json": allowed}).environment
+    assert plan("gemini", files={"project/.env": "# GOOGLE_GEMINI_BASE_URL=x"}).environment
+
+
+def test_a_program_keeps_a_gateway_under_the_older_name(plan, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_BASE", GATEWAY)
+    assert plan("python").settings.upstream_openai == GATEWAY
 
 
 def test_an_unreadable_configuration_stops_the_run(plan):
@@ -117,6 +132,26 @@ def test_codex_keeps_its_provider(plan):
     assert launch.settings.upstream_openai == GATEWAY
     ours = f'model_providers.team.base_url="{SIDECAR}/openai"'
     assert launch.command[1:] == ["exec", "-c", "a=1", "-c", ours, "hi"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--profile=team"],
+        ["-pteam"],
+        [f"--config=openai_base_url={GATEWAY}"],
+        ["-c", "model_provider=a", "-c", f'model_providers.a={{name="a", base_url="{GATEWAY}"}}'],
+    ],
+)
+def test_codex_keeps_its_gateway_however_it_is_given(plan, arguments):
+    profile = {".codex/team.config.toml": f'openai_base_url = "{GATEWAY}"'}
+    launch = plan("codex", *arguments, files=profile)
+    assert launch.settings.upstream_openai == GATEWAY
+
+
+def test_codex_with_a_local_model_is_left_alone(plan):
+    launch = plan("codex", files={".codex/config.toml": 'model_provider = "ollama"'})
+    assert launch.command[1:] == []
 
 
 def test_codex_follows_its_login(plan):
