@@ -6,7 +6,7 @@ services:
     build: ..
     environment:
       SNAPCOMPACT_API_KEY: ${SNAPCOMPACT_API_KEY:?set it to a secret}
-      SNAPCOMPACT_BUDGET_TOKENS: ${SNAPCOMPACT_BUDGET_TOKENS:-120000}
+      SNAPCOMPACT_BUDGET_TOKENS: ${SNAPCOMPACT_BUDGET_TOKENS:-}
     volumes:
       - archives:/data
     stop_grace_period: 305s

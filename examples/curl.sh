@@ -9,5 +9,6 @@ answer=$(jq '{request: .}' "$1" | call --json @- "$service/compact")
 # The request to send is `.request`.
 printf '%s' "$answer" | jq -c '.report | {applied, pages, tokens_before, tokens_after}'
 
-archive=$(printf '%s' "$answer" | jq -r .archive)
+archive=$(printf '%s' "$answer" | jq -r '.archive // empty')
+[ -n "$archive" ] || { echo "The request is too short to have an archive." >&2; exit 1; }
 call --get --data-urlencode "q=$2" "$service/archives/$archive/search" | jq -c '.matches[]'

@@ -14,6 +14,7 @@ from snapcompact.clients import calls
 from snapcompact.clients.calls import Blocks, Call, Compacted, ServiceError
 from snapcompact.compaction import OptionFields, SearchResult, Summary, TurnText
 from snapcompact.compaction.excerpts import AttachedFile
+from snapcompact.errors import InvalidInputError
 from snapcompact.formats import Json
 
 T = TypeVar("T")
@@ -177,6 +178,8 @@ class AsyncClient:
 
 
 def _http_options(base_url: str, api_key: str | None, timeout_seconds: float) -> dict[str, Any]:
+    if not base_url.lower().startswith(("http://", "https://")):
+        raise InvalidInputError(f"give the service's URL with its scheme, as in {DEFAULT_URL}")
     key = api_key or os.environ.get("SNAPCOMPACT_API_KEY", "").split(",")[0].strip()
     return {
         "base_url": base_url,

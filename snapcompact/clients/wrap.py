@@ -20,7 +20,7 @@ from snapcompact.models import profile_for
 from snapcompact.renderer import Look
 from snapcompact.settings import Settings
 from snapcompact.sidecar import Attempt, Exchange, Outcome, Rewriter, recognise
-from snapcompact.sidecar.exchange import Step
+from snapcompact.sidecar.exchange import RunStep, Send, Step
 from snapcompact.sidecar.streams import as_async, as_blocking, complete, unread
 from snapcompact.store import open_store
 
@@ -57,7 +57,8 @@ def wrap(
     hook = _Hook(rewriter, on_call)
 
     sdk: Any = client
-    if hasattr(sdk, "aws_region"):
+    provider = getattr(getattr(sdk, "_provider_runtime", None), "name", None)
+    if hasattr(sdk, "aws_region") or provider == "bedrock":
         raise InvalidInputError(
             "Bedrock requests are signed and cannot be rewritten in transit; "
             'call snapcompact.compact(request, route="bedrock-invoke") before sending'
@@ -76,6 +77,8 @@ def _remotely(service: Client, request: dict[str, Any], options: Options) -> Any
 
 def _wrap_genai(api: Any, hook: "_Hook") -> None:
     api._httpx_client = _in_front_of(api._httpx_client, hook)
+    if api._async_httpx_client is None:  # Vertex with a client certificate
+        return
     api._async_httpx_client = _in_front_of(api._async_httpx_client, hook)
     # Unless it was given an httpx client, this SDK prefers aiohttp where that is installed.
     if api._use_aiohttp():
@@ -87,18 +90,27 @@ class _Hook:
     rewriter: Rewriter
     on_call: Callable[[Outcome], None] | None
 
-    def exchange_for(self, request: httpx2.Request) -> Exchange | None:
-        endpoint = recognise(request.method, request.url)
-        return Exchange(self.rewriter, endpoint, request) if endpoint else None
+    async def answer(self, request: httpx2.Request, send: Send, run: RunStep) -> httpx2.Response:
+        if (endpoint := recognise(request.method, request.url)) is None:
+            return await send(request)
+        if isinstance(request.stream, httpx2.SyncByteStream):
+            request.read()
+        else:
+            await request.aread()
+        exchange = Exchange(self.rewriter, endpoint, request, send=send, run=run)
+        return await exchange.answer(self._finish)
 
-    def finish(self, exchange: Exchange) -> None:
+    def _finish(self, exchange: Exchange) -> None:
         outcome = exchange.finish()
         if error := outcome.error:
             # Only our own messages are known not to quote the transcript.
             cause = error if isinstance(error, SnapcompactError) else type(error).__name__
             logger.warning("compaction failed, and the call went on: %s", cause)
         if self.on_call and not outcome.endpoint.counts_tokens:
-            self.on_call(outcome)
+            try:
+                self.on_call(outcome)
+            except Exception:  # The SDK would take it for a lost connection, and pay again.
+                logger.exception("on_call failed")
 
 
 @dataclass(frozen=True)
@@ -107,20 +119,15 @@ class _Transport(httpx2.BaseTransport):
     hook: _Hook
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        if (exchange := self.hook.exchange_for(request)) is None:
-            return self._send(request)
-        body = request.read()
+        options = _send_options(request)
 
         async def send(outgoing: httpx2.Request) -> httpx2.Response:
-            return as_async(self._send(outgoing))
+            return as_async(unread(self.inner.send(outgoing, **options)))
 
         async def run(step: Step, _: object) -> Attempt | None:
-            return step(body)
+            return step(request.content)
 
-        return as_blocking(complete(exchange.send(send, run, partial(self.hook.finish, exchange))))
-
-    def _send(self, request: httpx2.Request) -> httpx2.Response:
-        return unread(self.inner.send(request, stream=True, follow_redirects=False))
+        return as_blocking(complete(self.hook.answer(request, send, run)))
 
     def close(self) -> None:
         self.inner.close()
@@ -132,20 +139,25 @@ class _AsyncTransport(httpx2.AsyncBaseTransport):
     hook: _Hook
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if (exchange := self.hook.exchange_for(request)) is None:
-            return await self._send(request)
-        body = await request.aread()
+        options = _send_options(request)
+
+        async def send(outgoing: httpx2.Request) -> httpx2.Response:
+            return unread(await self.inner.send(outgoing, **options))
 
         async def run(step: Step, _: object) -> Attempt | None:
-            return await anyio.to_thread.run_sync(step, body)
+            return await anyio.to_thread.run_sync(step, request.content)
 
-        return await exchange.send(self._send, run, partial(self.hook.finish, exchange))
-
-    async def _send(self, request: httpx2.Request) -> httpx2.Response:
-        return unread(await self.inner.send(request, stream=True, follow_redirects=False))
+        return await self.hook.answer(request, send, run)
 
     async def aclose(self) -> None:
         await self.inner.aclose()
+
+
+def _send_options(request: httpx2.Request) -> dict[str, Any]:
+    """The outer client follows redirects, and the inner one's `auth` must not go along."""
+    origin = request.url.scheme, request.url.netloc
+    is_elsewhere = request.extensions.setdefault("snapcompact.origin", origin) != origin
+    return {"stream": True, "follow_redirects": False} | ({"auth": None} if is_elsewhere else {})
 
 
 def _in_front_of(inner: Any, hook: _Hook) -> httpx2.Client | httpx2.AsyncClient:

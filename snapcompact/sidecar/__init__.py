@@ -6,9 +6,10 @@ fitting     which bodies need not even be parsed
 rewriter    the body to send, and the one to send instead after a refusal
 refusals    what a vendor's error means
 fixes       what has been learned about a conversation
-answers     usage and in-stream refusals, read as the bytes go by
+answers     usage, read as the bytes go by
 exchange    one call from request to last byte
-    streams     response bodies, blocking or async
+splicing    continuing a stream that opened with a refusal
+streams     response bodies, blocking or async
 """
 
 from snapcompact.sidecar.answers import Usage

@@ -18,10 +18,6 @@ _TAIL_BYTES = 64 * 1024
 _USAGE_BYTES = 8 * 1024
 # Inside a JSON string the quotes would be escaped, so an answer's text cannot match.
 _USAGE = re.compile(rb'"usage(?:Metadata)?"\s*:\s*(?=\{)')
-_EVENT_END = re.compile(rb"\r?\n\r?\n")
-_EVENT_TYPE = re.compile(rb'(?m)^event: ?([\w.]+)|"type"\s*:\s*"([\w.]+)"')
-_OPENING_EVENTS = (b"response.created", b"response.queued", b"response.in_progress", b"keepalive")
-_FAILURE_EVENTS = (b"error", b"response.failed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,36 +92,3 @@ def read_usage(api: Api, answer: bytes) -> Usage | None:
         cache_read_tokens=read,
         cache_write_tokens=written,
     )
-
-
-class Opening:
-    """The start of a Responses stream, where an overflow is reported inside a 200.
-
-    Whole events pass at once. A failure that comes before any output is held back instead.
-    """
-
-    def __init__(self) -> None:
-        self.held = b""
-        self.failed = False
-        self._over = False
-
-    def passed(self, chunk: bytes) -> bytes:
-        if self._over:
-            return chunk
-        pending, start = self.held + chunk, 0
-        for end in _EVENT_END.finditer(pending, max(len(self.held) - 3, 0)):
-            named = _EVENT_TYPE.search(pending, start, end.start())
-            kind = named and (named[1] or named[2])
-            if kind in _FAILURE_EVENTS:
-                self.failed = self._over = True
-                break
-            if kind and kind not in _OPENING_EVENTS:
-                self._over, start = True, len(pending)
-                break
-            start = end.end()
-        self.held = pending[start:]
-        return pending[:start]
-
-    def release(self) -> bytes:
-        held, self.held, self.failed = self.held, b"", False
-        return held

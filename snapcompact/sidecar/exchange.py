@@ -1,6 +1,6 @@
 """One model call, from the caller's request to the last byte of the vendor's answer."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,18 +8,23 @@ import httpx2
 
 from snapcompact.compaction import Report
 from snapcompact.errors import BusyError
-from snapcompact.sidecar.answers import READABLE_ENCODINGS, Excerpt, Opening, Usage, read_usage
+from snapcompact.sidecar.answers import READABLE_ENCODINGS, Excerpt, Usage, read_usage
 from snapcompact.sidecar.endpoints import Endpoint
 from snapcompact.sidecar.refusals import REFUSAL_STATUSES, Cause, read_refusal
 from snapcompact.sidecar.rewriter import Attempt, Rewriter
+from snapcompact.sidecar.splicing import Opening, continued
 from snapcompact.sidecar.streams import AsyncBody, replay, with_body
 
 # Blocking work on the decompressed body.
 Step = Callable[[bytes], Attempt | None]
 Send = Callable[[httpx2.Request], Awaitable[httpx2.Response]]
-RunStep = Callable[[Step, Cause | None], Awaitable[Attempt | None]]
+# Does a step off the event loop, or raises `BusyError`. Equal bodies can share one run if the
+# second argument is equal too.
+RunStep = Callable[[Step, Hashable], Awaitable[Attempt | None]]
 
 _ABOUT_THE_BODY = ("content-length", "content-encoding", "transfer-encoding", "content-digest")
+# What pages can bring on a request that would pass as text.
+_CAUSED_BY_PAGES = ("too_many_images", "too_large")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,72 +41,46 @@ class Outcome:
 
 
 class Exchange:
-    def __init__(self, rewriter: Rewriter, endpoint: Endpoint, request: httpx2.Request) -> None:
-        self._rewriter = rewriter
-        self._endpoint = endpoint
-        self._request = request
+    _response: httpx2.Response
+
+    def __init__(
+        self,
+        rewriter: Rewriter,
+        endpoint: Endpoint,
+        request: httpx2.Request,
+        *,
+        send: Send,
+        run: RunStep,
+    ) -> None:
+        self._rewriter, self._endpoint, self._request = rewriter, endpoint, request
+        self._send, self._run = send, run
         self._attempt = Attempt()
-        self._error: Exception | None = None
-        self._cause: Cause | None = None
-        self._retried = False
+        self._has_sent_original = False
+        self._retried_for: list[Cause] = []
         self._accepted = False
         self._excerpt = Excerpt(None)
-        self._opening: Opening | None = None
 
-    async def send(
-        self, send: Send, run: RunStep, on_close: Callable[[], None] | None = None
+    async def answer(
+        self, on_close: Callable[["Exchange"], None] = lambda _: None
     ) -> httpx2.Response:
-        """`run` does a step off the event loop, or raises `BusyError`. It is also told the
-        refusal that the step answers: equal bodies with an equal refusal can share one run."""
-        response: httpx2.Response
-
-        async def adopt(step: Step | None) -> bool:
-            try:
-                attempt = await run(step, self._cause) if step else None
-            except Exception as error:  # Whatever it is, the call must go on.
-                self._error = error
-                return False
-            if attempt:
-                self._attempt, self._error = attempt, attempt.error
-                self._retried = self._cause is not None
-            return attempt is not None
-
-        async def start() -> httpx2.Response:
-            return self._watch(await send(self._outgoing()))
-
-        async def chunks() -> AsyncIterator[bytes]:
-            nonlocal response
-            async for chunk in response.aiter_raw():
-                if passed := self._pass(chunk):
-                    yield passed
-                if failure := self._held_failure():
-                    if await adopt(self._second_step(400, failure)):
-                        await response.aclose()
-                        response = await start()
-                        async for later in chunks() if response.is_success else replay([failure]):
-                            yield later
-                        return
-                    yield failure
-            if self._opening:
-                yield self._opening.release()
-
         async def close() -> None:
-            await response.aclose()
-            if on_close:
-                on_close()
+            await self._response.aclose()
+            on_close(self)
 
-        await adopt(self._first_step())
-        response = await start()
-        if response.status_code not in REFUSAL_STATUSES:
-            return with_body(response, AsyncBody(chunks(), close))
-        refusal = [chunk async for chunk in chunks()]
-        earlier_error = self._error
-        if await adopt(self._second_step(response.status_code, bytes(self._excerpt))):
-            response = await start()
-            return with_body(response, AsyncBody(chunks(), close))
-        if isinstance(self._error, BusyError) and self._error is not earlier_error:
-            raise self._error  # Agents retry a 503, but give up on the vendor's 400.
-        return with_body(response, AsyncBody(replay(refusal), close))
+        compressed = "content-encoding" in self._request.headers
+        if compressed or not self._rewriter.is_under_budget(self._endpoint, self._request.content):
+            try:
+                await self._adopt(partial(self._rewriter.first, self._endpoint))
+            except BusyError as error:
+                self._attempt = Attempt(error=error)
+        await self._start()
+        while self._response.status_code in REFUSAL_STATUSES:
+            refusal = [chunk async for chunk in self._chunks()]
+            if not await self._find_cure(self._response.status_code, bytes(self._excerpt)):
+                return with_body(self._response, AsyncBody(replay(refusal), close))
+            await self._start()
+        chunks = self._guarded_chunks() if self._may_hide_refusal() else self._chunks()
+        return with_body(self._response, AsyncBody(chunks, close))
 
     @property
     def was_measured(self) -> bool:
@@ -110,7 +89,7 @@ class Exchange:
 
     def finish(self) -> Outcome:
         attempt = self._attempt
-        if self._retried and self._accepted and attempt.fix.leave_alone:
+        if self._retried_for and self._accepted and attempt.fix.leave_alone:
             self._rewriter.keep_to(attempt)
         return Outcome(
             endpoint=self._endpoint,
@@ -118,26 +97,42 @@ class Exchange:
             archive=attempt.archive,
             usage=read_usage(self._endpoint.api, bytes(self._excerpt)) if self._accepted else None,
             accepted=self._accepted,
-            error=self._error,
-            retried_for=self._cause if self._retried else None,
+            error=attempt.error,
+            retried_for=next(iter(self._retried_for), None),
         )
 
-    def _first_step(self) -> Step | None:
-        compressed = "content-encoding" in self._request.headers
-        if not compressed and self._rewriter.is_under_budget(self._endpoint, self._request.content):
-            return None
-        return partial(self._rewriter.first, self._endpoint)
+    async def _adopt(self, step: Step, *causes: Cause) -> bool:
+        try:
+            attempt = await self._run(step, causes)
+        except BusyError:
+            raise  # After a refusal the caller gets this: agents retry a 503, but not a 400.
+        except Exception as error:  # Whatever it is, the call must go on.
+            self._attempt = replace(self._attempt, error=error)
+            return False
+        self._attempt = attempt or self._attempt
+        return attempt is not None
 
-    def _second_step(self, status: int, error_body: bytes) -> Step | None:
-        refusal = read_refusal(status, error_body)
-        in_stream = self._opening is not None
-        # Inside a stream, an unknown error is as likely to be the vendor's own outage.
-        not_ours = refusal.cause == "other" and (in_stream or self._attempt.body is None)
-        if self._retried or not_ours:
-            return None
-        self._cause = refusal.cause
-        refused = replace(self._attempt, error=self._error)
-        return partial(self._rewriter.second, self._endpoint, refused=refused, refusal=refusal)
+    async def _find_cure(self, status: int, error_body: bytes) -> bool:
+        """There is one retry. If pages sink that one too, the original has its turn."""
+        refusal, earlier = read_refusal(status, error_body), self._retried_for
+        if refusal is None or (refusal.cause == "other" and self._attempt.body is None):
+            return False
+        if not earlier:
+            cure = self._rewriter.second
+        elif len(earlier) == 1 and earlier[0] in _CAUSED_BY_PAGES and not self._has_sent_original:
+            cure = self._rewriter.last
+        else:
+            return False
+        step = partial(cure, self._endpoint, refused=self._attempt, refusal=refusal)
+        if found := await self._adopt(step, *earlier, refusal.cause):
+            earlier.append(refusal.cause)
+        return found
+
+    async def _start(self) -> None:
+        self._has_sent_original |= self._attempt.body is None
+        self._response = await self._send(self._outgoing())
+        self._accepted = self._response.is_success
+        self._excerpt = Excerpt(self._response.headers.get("content-encoding"))
 
     def _outgoing(self) -> httpx2.Request:
         request, body = self._request, self._attempt.body
@@ -154,23 +149,36 @@ class Exchange:
             "POST", request.url, headers=headers, content=body, extensions=request.extensions
         )
 
-    def _watch(self, response: httpx2.Response) -> httpx2.Response:
-        headers = response.headers
-        encoding = headers.get("content-encoding")
-        self._accepted, self._excerpt, self._opening = response.is_success, Excerpt(encoding), None
-        may_hide_refusal = self._endpoint.api == "openai-responses" and self._accepted
-        # A stream of fixed length or a compressed one cannot be continued by another.
-        can_continue = not (self._retried or encoding or "content-length" in headers)
-        if may_hide_refusal and can_continue and "json" not in headers.get("content-type", ""):
-            self._opening = Opening()
-        return response
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        async for chunk in self._response.aiter_raw():
+            self._excerpt.add(chunk)
+            yield chunk
 
-    def _pass(self, chunk: bytes) -> bytes:
-        self._excerpt.add(chunk)
-        return self._opening.passed(chunk) if self._opening else chunk
+    def _may_hide_refusal(self) -> bool:
+        is_open = self._endpoint.api == "openai-responses" and not self._retried_for
+        # A stream of fixed length cannot be continued by another.
+        return is_open and "content-length" not in self._response.headers and self._is_stream()
 
-    def _held_failure(self) -> bytes | None:
-        if not (self._opening and self._opening.failed):
-            return None
-        self._accepted = False
-        return self._opening.release()
+    def _is_stream(self) -> bool:
+        """Of events in plain text. ChatGPT's backend may not name their type."""
+        headers = self._response.headers
+        is_plain = headers.get("content-encoding", "identity") == "identity"
+        return self._accepted and is_plain and "json" not in headers.get("content-type", "")
+
+    async def _guarded_chunks(self) -> AsyncIterator[bytes]:
+        """A stream that opens with a refusal is continued by the retry's, if that is taken."""
+        opening, chunks = Opening(), self._chunks()
+        while not opening.is_over and (chunk := await anext(chunks, None)) is not None:
+            yield opening.passed(chunk)
+        self._accepted = not opening.failed
+        if opening.failed and await self._find_cure(200, bytes(opening.held)):
+            # Read to its end, in case the caller must be shown it after all.
+            chunks = replay([chunk async for chunk in chunks])
+            await self._start()
+            self._accepted = self._is_stream()
+            if self._accepted:
+                opening.held.clear()
+                chunks = continued(opening, self._chunks())
+        yield bytes(opening.held)
+        async for chunk in chunks:
+            yield chunk

@@ -14,6 +14,7 @@ import xxhash
 BLOCK_BYTES = 8192
 MAX_CONVERSATIONS = 512
 
+_UNKNOWN: tuple[list[int], int] = [], -1
 _MODEL = re.compile(rb'"model"\s*:\s*"([\w./:@\[\] -]{1,200})"')
 
 
@@ -32,6 +33,7 @@ def model_named_in(body: bytes) -> str | None:
 
 class Fitting:
     def __init__(self) -> None:
+        # By first block, which all of one agent's conversations may have in common.
         self._measured: dict[Hashable, tuple[list[int], int]] = {}
         self._trusted_below_bytes = sys.maxsize
 
@@ -39,7 +41,7 @@ class Fitting:
         if len(body) <= budget_tokens and len(body) < self._trusted_below_bytes:
             return True
         digests = _digests(body)
-        known, spare_tokens = self._measured.get((scope, next(digests, None)), ([], -1))
+        known, spare_tokens = self._measured.get((scope, next(digests, None)), _UNKNOWN)
         same_blocks = 0
         for expected, digest in zip(known, digests, strict=False):
             if expected != digest:
@@ -48,15 +50,19 @@ class Fitting:
         return len(body) - (1 + same_blocks) * BLOCK_BYTES <= spare_tokens >= 0
 
     def note_spare(self, body: bytes, spare_tokens: int, *, scope: Hashable) -> None:
-        if len(self._measured) >= MAX_CONVERSATIONS:
-            self._measured.clear()
-        if digests := list(_digests(body)):
-            self._measured[scope, digests[0]] = digests[1:], spare_tokens
+        digests = list(_digests(body))
+        if digests and self._measured.get((scope, digests[0])) is not _UNKNOWN:
+            self._note((scope, digests[0]), (digests[1:], spare_tokens))
 
     def distrust(self, body: bytes, *, scope: Hashable) -> None:
         """This conversation needs a fix however small it is, and it will only grow."""
         self._trusted_below_bytes = min(self._trusted_below_bytes, len(body) // 2)
-        self._measured.pop((scope, next(_digests(body), None)), None)
+        self._note((scope, next(_digests(body), None)), _UNKNOWN)
+
+    def _note(self, key: Hashable, measure: tuple[list[int], int]) -> None:
+        if len(self._measured) >= MAX_CONVERSATIONS:
+            self._measured.clear()
+        self._measured[key] = measure
 
 
 def _digests(body: bytes) -> Iterator[int]:

@@ -76,26 +76,33 @@ def _plain(value: Any) -> Any:
 
 
 class Fixes:
-    """In the store, for other replicas and later runs; in memory too, for when it is down."""
+    """In the store, for other replicas and later runs; in memory too, for when it fails."""
 
     def __init__(self, store: Store | None) -> None:
         self._store = store
-        self._in_memory: dict[str, Fix] = {}
+        # Each with whether the store has it. If not, what the store does have is older.
+        self._in_memory: dict[str, tuple[Fix, bool]] = {}
 
     def recall(self, key: str) -> Fix:
+        fix, is_stored = self._in_memory.get(key, (Fix(), True))
         with suppress(StoreError, InvalidInputError, TypeError):
-            if self._store and (record := self._store.get("source", [key])[0]):
+            if is_stored and self._store and (record := self._store.get("source", [key])[0]):
                 fields = loads(record)
                 if fields.pop("version") == FORMAT_VERSION:
-                    return Fix(**fields)
-        return self._in_memory.get(key, Fix())
+                    fix = Fix(**fields)
+                    self._hold(key, fix, is_stored=True)
+        return fix
 
     def remember(self, key: str, fix: Fix) -> None:
-        if len(self._in_memory) >= MAX_KEPT_IN_MEMORY:
-            self._in_memory.clear()
-        self._in_memory[key] = fix
+        self._hold(key, fix, is_stored=False)
         if self._store:
             with suppress(StoreError):
                 # Records cannot be overwritten. A replica that reads in between learns it anew.
                 self._store.delete("source", [key])
                 self._store.add("source", {key: dumps({"version": FORMAT_VERSION, **asdict(fix)})})
+                self._hold(key, fix, is_stored=True)
+
+    def _hold(self, key: str, fix: Fix, *, is_stored: bool) -> None:
+        if len(self._in_memory) >= MAX_KEPT_IN_MEMORY:
+            self._in_memory.clear()
+        self._in_memory[key] = fix, is_stored

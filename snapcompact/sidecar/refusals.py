@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 Cause = Literal["too_long", "too_many_images", "too_large", "stale_thinking", "other"]
-REFUSAL_STATUSES = (400, 413, 422)
+_BAD_REQUEST_STATUSES = (400, 413, 422)
+# OpenRouter refuses images to a text-only model with 404, and llama.cpp with 500.
+REFUSAL_STATUSES = (*_BAD_REQUEST_STATUSES, 404, 415, 500)
 MAX_ERROR_CHARS = 8000
 
 # The first match wins, so the forms that state figures come first.
@@ -28,10 +30,11 @@ _FORMS: list[tuple[Cause, str]] = [
     ("too_many_images", r"images > (?P<limit>\d+)"),
     ("too_many_images", r"maximum number of images \((?P<limit>\d+)\)"),
     ("too_many_images", r"images but the model only supports up to (?P<limit>\d+)"),
-    ("too_many_images", r"(?:at most|up to|maximum of) (?P<limit>\d+) image"),
+    ("too_many_images", r"(?:at most|up to|maximum of) (?P<limit>[1-9]\d*) image"),
     ("too_many_images", r"too many images.{0,40}maximum allowed: (?P<limit>\d+)"),
     ("too_many_images", r"too many images|too much media|many-image requests"),
     ("too_large", r"request_too_large|payload size exceeds|(?:entity|body|payload) too large"),
+    ("other", r"support image|image input is not supported|not (?:a )?multi-?modal"),
 ]
 _PATTERNS = [(cause, re.compile(form, re.IGNORECASE)) for cause, form in _FORMS]
 # Claude limits the size of each image once a request has more than this many.
@@ -46,7 +49,8 @@ class Refusal:
     limit: int | None = None
 
 
-def read_refusal(status: int, body: bytes) -> Refusal:
+def read_refusal(status: int, body: bytes) -> Refusal | None:
+    """None if the error is as likely to be the vendor's own outage."""
     text = body[:MAX_ERROR_CHARS].decode(errors="replace").replace("\\u003e", ">")
     for cause, pattern in _PATTERNS:
         if found := pattern.search(text):
@@ -57,4 +61,6 @@ def read_refusal(status: int, body: bytes) -> Refusal:
             if "many-image" in found[0]:
                 figures["limit"] = MANY_IMAGES
             return Refusal(cause, **figures)
+    if status not in _BAD_REQUEST_STATUSES:
+        return None
     return Refusal("too_large" if status == 413 else "other")

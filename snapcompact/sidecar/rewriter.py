@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from snapcompact.compaction import RECALL_TOOL_NAME, Options, OverBudgetError, Report
+from snapcompact.compaction import RECALL_TOOL_NAME, Options, Report
 from snapcompact.errors import CannotCompactError, InvalidInputError, SnapcompactError
 from snapcompact.formats import Json, adapter_for, dumps, loads
 from snapcompact.models import Profile, profile_for
@@ -58,7 +58,7 @@ class _Parsed:
 
 
 class Rewriter:
-    """Thread-safe. `first` and `second` block; `is_under_budget` takes microseconds."""
+    """Thread-safe. `is_under_budget` takes microseconds; the other methods block."""
 
     def __init__(
         self,
@@ -111,24 +111,15 @@ class Rewriter:
             # The original went unmeasured. If the usual rewrite differs from it, that is the cure.
             was_thought_to_fit = refused.error is None
             refused = self._attempt(parsed, fix)
-            if refused.body:
+            # Thinking can be bound to that rewrite only if earlier turns were given it too.
+            is_news = was_thought_to_fit and fix == Fix() and refusal.cause == "stale_thinking"
+            if refused.body and not is_news:
                 if was_thought_to_fit:
                     self._distrust(parsed)
                 return refused
         if refused.error and not refused.report and refusal.cause != "stale_thinking":
             return None
-        report = refused.report
-        fix = fix.tightened(
-            refusal,
-            tokens=report.tokens_after if report else parsed.budget_tokens,
-            pages=report.pages if report else 0,
-            size_bytes=len(refused.body or body),
-        )
-        if (
-            refusal.cause == "stale_thinking"
-            or self._profile(endpoint, parsed.model).binds_thinking
-        ):
-            fix = replace(fix, stale_thinking_before=len(parsed.history))
+        fix = self._tightened(parsed, fix, refused, refusal)
         attempt = self._attempt(parsed, fix)
         if attempt.body == refused.body:
             return None
@@ -137,9 +128,35 @@ class Rewriter:
             self.keep_to(attempt)
         return attempt
 
+    def last(
+        self, endpoint: Endpoint, body: bytes, refused: Attempt, refusal: Refusal
+    ) -> Attempt | None:
+        """The original after a second refusal, unless it has the same fault or is too long."""
+        parsed = self._parse(endpoint, body)
+        report, fix = refused.report, self._tightened(parsed, refused.fix, refused, refusal)
+        if not fix.leave_alone:
+            self._fixes.remember(parsed.conversation, fix)
+        is_larger = refusal.cause == "too_large" and len(body) >= len(refused.body or body)
+        if not report or is_larger or refusal.cause in ("too_long", "stale_thinking"):
+            return None
+        if report.tokens_before > self._profile(endpoint, parsed.model).window_tokens:
+            return None
+        return self._attempt(parsed, replace(fix, leave_alone=True))
+
     def keep_to(self, attempt: Attempt) -> None:
         if attempt.conversation:
             self._fixes.remember(attempt.conversation, attempt.fix)
+
+    def _tightened(self, parsed: _Parsed, fix: Fix, refused: Attempt, refusal: Refusal) -> Fix:
+        report, profile = refused.report, self._profile(parsed.endpoint, parsed.model)
+        if refusal.cause == "stale_thinking" or profile.binds_thinking:
+            fix = replace(fix, stale_thinking_before=len(parsed.history))
+        return fix.tightened(
+            refusal,
+            tokens=report.tokens_after if report else parsed.budget_tokens,
+            pages=report.pages if report else 0,
+            size_bytes=len(refused.body or parsed.body),
+        )
 
     def _attempt(self, parsed: _Parsed, fix: Fix) -> Attempt:
         attempt = Attempt(conversation=parsed.conversation, fix=fix)
@@ -170,7 +187,7 @@ class Rewriter:
 
     def _raised_budget(self, parsed: _Parsed, attempt: Attempt) -> int | None:
         """A default budget doubles rather than cost the model turns that its window could hold."""
-        is_short = isinstance(attempt.error, OverBudgetError) or (
+        is_short = isinstance(attempt.error, CannotCompactError) or (
             attempt.report and has_shed_pages(attempt.report)
         )
         if self._budget_tokens or not is_short:
@@ -194,7 +211,8 @@ class Rewriter:
             # An MCP client lists the tool under a longer name.
             recall_tool=given.recall_tool
             or RECALL_TOOL_NAME.encode() in dumps(parsed.request.get("tools")),
-            strip_thinking=given.strip_thinking or fix.stale_thinking_before,
+            strip_thinking=given.strip_thinking is True
+            or max(given.strip_thinking, fix.stale_thinking_before),
             max_images=lowest(given.max_images, fix.max_images),
             max_request_bytes=lowest(given.max_request_bytes, fix.max_request_bytes),
         )

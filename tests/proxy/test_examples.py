@@ -70,6 +70,10 @@ def test_curl(request_file):
     assert report["tokens_after"] < report["tokens_before"]
     assert HASH in match["text"]
 
+    request_file.write_text(json.dumps(conversation("anthropic", 0)))
+    short = subprocess.run([EXAMPLES / "curl.sh", request_file, "x"], capture_output=True)
+    assert b"too short" in short.stderr
+
 
 def test_typescript(request_file, vendor, sdk_environment, tmp_path):
     # It has no type annotations, so any Node runs it under a JavaScript name.

@@ -9,7 +9,7 @@ import pytest
 from snapcompact.compaction import Compactor
 from snapcompact.service.proxy import relay
 from tests.support.histories import png_base64
-from tests.support.loops import AnthropicLoop, reads_files
+from tests.support.loops import AnthropicLoop, ResponsesLoop, reads_files
 from tests.support.proxied import PATHS, conversation, proxied
 from tests.support.rules import APIS, images
 from tests.support.servers import RedisServer, free_port, wait_until
@@ -35,10 +35,21 @@ def test_a_smaller_window_than_we_thought_is_learned_once(vendor, api):
 def test_an_overflow_reported_inside_a_stream_is_retried(vendor):
     vendor.window_tokens = 15_000
     with proxied(vendor) as proxy:
+        client = ResponsesLoop(proxy.url + ResponsesLoop.prefix).client
+        with client.responses.stream(**conversation("openai-responses", 32)) as stream:
+            kinds = [event.type for event in stream]
+            assert stream.get_final_response().output_text == "ok"
+    assert len(vendor.rejections) == kinds.count("response.created") == 1
+    assert "error" not in kinds
+
+
+def test_a_stream_whose_retry_is_refused_ends_as_it_first_did(vendor):
+    vendor.window_tokens = 15_000
+    vendor.script = lambda request: error(request.api, "Slow down", status=429)
+    with proxied(vendor) as proxy:
         answer = proxy.call("openai-responses", conversation("openai-responses", 32, stream=True))
-    assert len(vendor.rejections) == 1
-    assert "response.completed" in answer.text
-    assert "context_length_exceeded" not in answer.text
+    assert [request.status for request in vendor.requests] == [200, 429]
+    assert answer.content == vendor.requests[0].answer
 
 
 def test_an_overflow_that_we_cannot_cure_arrives_unchanged(proxy, vendor):
@@ -112,16 +123,58 @@ def test_a_fix_leaves_other_conversations_alone(vendor):
     assert vendor.requests[-1].body == other
 
 
-def test_a_rewrite_refused_for_an_unknown_reason_gives_way_to_the_original(proxy, vendor):
+def test_a_fix_holds_beside_a_conversation_with_the_same_system_prompt(vendor):
+    def turn(rounds):
+        return {"system": "Follow the rules. " * 600} | conversation("anthropic", rounds)
+
+    vendor.window_tokens = 15_000
+    with proxied(vendor) as proxy:
+        for rounds in (32, 33, 34):
+            assert proxy.call("anthropic", turn(rounds)).is_success
+            other = json.loads(json.dumps(turn(16)).replace("call_0", "other"))
+            assert proxy.call("anthropic", other).is_success
+    assert len(vendor.rejections) == 1
+
+
+def test_a_gateway_that_takes_the_text_but_not_the_pages_gets_the_text(proxy, vendor):
+    vendor.max_request_bytes = len(json.dumps(conversation("anthropic", 42)))
+    for rounds in (40, 41):
+        assert proxy.call("anthropic", conversation("anthropic", rounds)).is_success
+        wait_until(lambda: proxy.metric("proxy_retries", cause="too_large", outcome="accepted"))
+    assert [request.status for request in vendor.requests] == [413, 413, 200, 200]
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "calls"),
+    [(400, "prompt is too long", 2), (500, "Internal error", 1), (404, "No such model", 1)],
+)
+def test_a_lasting_refusal_or_an_outage_is_passed_on(proxy, vendor, status, message, calls):
+    vendor.script = lambda request: error("anthropic", message, status=status)
+    answer = proxy.call("anthropic", conversation("anthropic", 40))
+    assert (answer.status_code, answer.content) == (status, vendor.requests[-1].answer)
+    assert len(vendor.requests) == calls
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "This deployment takes no images."),
+        (404, "No endpoints found that support image input"),
+        (500, "image input is not supported - hint: you may need to provide the mmproj"),
+    ],
+)
+def test_a_rewrite_refused_for_another_reason_gives_way_to_the_original(
+    proxy, vendor, status, message
+):
     def text_only(request):
         has_images = images(request.api, request.body)
-        return error(request.api, "This deployment takes no images.") if has_images else Reply("ok")
+        return error(request.api, message, status=status) if has_images else Reply("ok")
 
     vendor.script = text_only
     for rounds in (40, 41):
         assert proxy.call("openai-chat", conversation("openai-chat", rounds)).is_success
         wait_until(lambda: proxy.metric("proxy_retries", cause="other", outcome="accepted"))
-    assert [request.status for request in vendor.requests] == [400, 200, 200]
+    assert [request.status for request in vendor.requests] == [status, 200, 200]
 
 
 def test_the_callers_own_mistake_is_retried_once_at_most_and_teaches_nothing(proxy, vendor):

@@ -250,3 +250,26 @@ def test_the_guide_points_to_recall_only_when_the_agent_has_the_tool(proxy, vend
         tools = [{"name": name, "input_schema": {"type": "object"}}]
         assert proxy.call("anthropic", conversation("anthropic", 40, tools=tools)).is_success
         assert ("recall_archive" in str(vendor.requests[-1].body["messages"][0])) == mentioned
+
+
+def test_a_redirect_within_the_upstream_stays_behind_the_proxy(vendor):
+    with proxied(vendor, upstream_gemini=vendor.url + "/team/v1beta") as proxy:
+        for origin in ("", vendor.url):
+            moved = Raw(307, headers={"location": f"{origin}/team/v1beta/new?a=1"})
+            vendor.other = lambda request, moved=moved: moved if "old" in request.path else Raw(200)
+            key = {"x-snapcompact-key": "our-secret"}
+            answer = proxy.http.get("/gemini/v1beta/old", headers=key, follow_redirects=True)
+            assert answer.is_success
+            paths = [request.path for request in vendor.requests][-2:]
+            assert paths == ["/team/v1beta/old", "/team/v1beta/new?a=1"]
+            assert vendor.requests[-1].headers["x-snapcompact-key"] is None
+
+
+def test_unusable_network_settings_stop_only_the_proxy(vendor, monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks://name:secret@127.0.0.1:1")
+    with proxied(vendor) as proxy:
+        assert proxy.http.get("/healthz").is_success
+        answer = proxy.call("anthropic", conversation("anthropic", 1))
+    assert answer.status_code == 502
+    assert "ALL_PROXY" in answer.text
+    assert "secret" not in answer.text

@@ -1,5 +1,6 @@
 """The parts of the sidecar whose corners a conversation does not reach."""
 
+import io
 import json
 
 import httpx2
@@ -7,10 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from snapcompact.errors import StoreError
+from snapcompact.settings import Settings
 from snapcompact.sidecar import recognise
-from snapcompact.sidecar.answers import Opening
 from snapcompact.sidecar.fitting import Fitting, model_named_in
+from snapcompact.sidecar.fixes import Fix, Fixes
 from snapcompact.sidecar.refusals import Refusal, read_refusal
+from snapcompact.sidecar.splicing import Opening
+from snapcompact.store import open_store
 from tests.support.histories import filler
 from tests.support.standin.replies import failed_response_events
 
@@ -68,6 +73,7 @@ def test_which_requests_carry_a_history(url, expected):
             "messages.1.content.0: Invalid `signature` in `thinking` block",
             Refusal("stale_thinking"),
         ),
+        ("At most 0 image(s) may be provided in one request", Refusal("other")),
         ("Your credit balance is too low", Refusal("other")),
     ],
 )
@@ -98,11 +104,24 @@ def test_an_opening_loses_no_byte_however_it_is_split(size, fails, line_end):
     if not fails:  # Once output has begun, a failure is the caller's to see.
         events.insert(2, b'data: {"type": "response.output_text.delta"}\n\n')
     events = [event.replace(b"\n", line_end) for event in events]
-    stream, opening, passed, held = b"".join(events), Opening(), b"", None
-    for start in range(0, len(stream), size):
-        passed += opening.passed(stream[start : start + size])
-        if opening.failed:
-            assert passed == b"".join(events[:2])
-            passed += (held := opening.release())
-    assert passed + opening.release() == stream
-    assert (held is not None and b"context_length_exceeded" in held) == fails
+    stream, opening, passed = io.BytesIO(b"".join(events)), Opening(), b""
+    while not opening.is_over:
+        passed += opening.passed(stream.read(size))
+    assert passed + opening.held + stream.read() == stream.getvalue()
+    assert (opening.failed, passed) == (fails, b"".join(events[:2]))
+    assert not fails or b"context_length_exceeded" in opening.held
+
+
+def test_a_fix_outlasts_a_store_that_stops_writing_and_then_reading(monkeypatch):
+    def fail(*_):
+        raise StoreError("full")
+
+    store, older, newer = open_store(Settings()), Fix(budget_tokens=9), Fix(budget_tokens=5)
+    writer, reader = Fixes(store), Fixes(store)
+    writer.remember("key", older)
+    assert reader.recall("key") == older
+    monkeypatch.setattr(store, "delete", fail)
+    writer.remember("key", newer)
+    assert writer.recall("key") == newer
+    monkeypatch.setattr(store, "get", fail)
+    assert reader.recall("key") == older

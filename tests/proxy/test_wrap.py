@@ -14,7 +14,7 @@ from tests.support.loops import LOOPS, AnthropicLoop, reads_files
 from tests.support.proxied import conversation, proxied
 from tests.support.rules import APIS, images
 from tests.support.servers import free_port
-from tests.support.standin import Raw, Reply
+from tests.support.standin import Raw, Reply, StandIn
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -106,7 +106,13 @@ def test_the_vendors_errors_are_still_the_sdks_own(vendor):
 def test_mistakes_show_when_wrapping(vendor):
     with pytest.raises(InvalidInputError, match="anthropic, openai or google-genai"):
         wrap(object())
-    for mistake in ({"budget_tokens": 0}, {"style": "tiny"}, {"route": "moon"}):
+    mistakes = (
+        {"budget_tokens": 0},
+        {"style": "tiny"},
+        {"route": "moon"},
+        {"service": "localhost:1"},
+    )
+    for mistake in mistakes:
         with pytest.raises(InvalidInputError, match=next(iter(mistake))):
             wrap(AnthropicLoop(vendor.url).client, **mistake)
 
@@ -120,3 +126,43 @@ def test_an_answer_that_the_users_own_hook_has_read_still_arrives(vendor):
     reading = httpx2.Client(event_hooks={"response": [httpx2.Response.read]})
     client = wrap(openai.OpenAI(base_url=vendor.url + "/v1", api_key="key", http_client=reading))
     assert client.chat.completions.create(**conversation("openai-chat", 1)).usage.prompt_tokens == 5
+
+
+def test_a_failing_callback_does_not_repeat_the_call(vendor, caplog):
+    client = wrap(AnthropicLoop(vendor.url).client, on_call=lambda outcome: 1 / 0)
+    assert client.with_options(max_retries=1).messages.create(**conversation("anthropic", 1))
+    assert len(vendor.requests) == 1
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_the_http_clients_own_auth_does_not_follow_a_redirect_elsewhere(vendor):
+    import openai
+
+    http = httpx2.Client(auth=("name", "secret"), follow_redirects=True)
+    client = wrap(openai.OpenAI(base_url=vendor.url + "/v1", api_key="key", http_client=http))
+    with StandIn() as elsewhere:
+        moved = {"location": elsewhere.url + "/v1/chat/completions"}
+        vendor.script = lambda request: Raw(307, headers=moved)
+        assert client.chat.completions.create(**conversation("openai-chat", 1)).choices
+    assert vendor.requests[-1].headers["authorization"].startswith("Basic ")
+    assert elsewhere.requests[-1].headers["authorization"] is None
+
+
+def test_a_client_that_may_sign_its_requests_is_refused(vendor):
+    import openai
+    from openai.providers import bedrock
+
+    with pytest.raises(InvalidInputError, match="signed"):
+        wrap(openai.OpenAI(provider=bedrock(base_url=vendor.url, api_key="key")))
+
+
+def test_stripping_some_thinking_does_not_undo_a_fix(vendor):
+    loop, vendor.script = AnthropicLoop(vendor.url), reads_files(4)
+    asyncio.run(loop.run())
+    loop.history.append(loop.user("Go on."))
+    wrap(loop.client, strip_thinking=2)
+    loop.history[0] = loop.user("Another prompt.")
+    for _ in range(2):
+        asyncio.run(loop.step(stream=False))
+        loop.history.append(loop.user("Go on."))
+    assert len(vendor.rejections) == 1

@@ -1,7 +1,7 @@
 """`/anthropic`, `/openai` and `/gemini`: the vendors' own APIs, with long histories compacted."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 from fastapi import APIRouter, FastAPI, WebSocket
 
@@ -15,7 +15,7 @@ __all__ = ["router"]
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Proxy]]:
     proxy = Proxy(app.state.context)
-    async with proxy.upstreams.client:
+    async with aclosing(proxy.upstreams):
         yield {"proxy": proxy}
 
 

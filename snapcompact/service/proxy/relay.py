@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,10 +14,9 @@ from starlette.types import Receive, Scope, Send
 from snapcompact.errors import BusyError, SnapcompactError
 from snapcompact.service.context import Caller, Context
 from snapcompact.service.logs import log
-from snapcompact.service.proxy.upstream import Upstreams, forwarded, returned
+from snapcompact.service.proxy.upstream import Upstreams, forwarded
 from snapcompact.sidecar import Attempt, Exchange, Rewriter, recognise
 from snapcompact.sidecar.exchange import Step
-from snapcompact.sidecar.refusals import Cause
 
 # Sending the original instead costs the conversation its prompt cache, so a worker is worth a wait.
 WORKER_WAIT_SECONDS = 10.0
@@ -76,6 +75,9 @@ class Relay:
         size_bytes = int(request.headers.get("content-length", 0))
         uploaded = asyncio.Event()
 
+        def deliver(answer: Awaitable[httpx2.Response]) -> Awaitable[None]:
+            return _until_hangup(self._deliver(request, answer, send), receive, uploaded)
+
         if endpoint is None or size_bytes > caller.context.settings.max_body_bytes:
             if endpoint:
                 caller.context.metrics.compactions.labels("proxy", "failed").inc()
@@ -85,28 +87,48 @@ class Relay:
             else:
                 uploaded.set()
                 answer = proxy.upstreams.send(outgoing())
-            return await _until_hangup(_deliver(answer, send), receive, uploaded)
+            return await deliver(answer)
 
         body = await caller.context.bodies.read(request)
         uploaded.set()
-        exchange = Exchange(proxy.rewriters[caller.tenant], endpoint, outgoing(content=body))
-        answer = exchange.send(proxy.upstreams.send, partial(_run, caller, request, body))
+        exchange = Exchange(
+            proxy.rewriters[caller.tenant],
+            endpoint,
+            outgoing(content=body),
+            send=proxy.upstreams.send,
+            run=partial(_run, caller, request, body),
+        )
         try:
-            return await _until_hangup(_deliver(answer, send), receive, uploaded)
+            return await deliver(exchange.answer())
         finally:
             if exchange.was_measured:
                 await asyncio.to_thread(proxy.record, caller, exchange)
             else:
                 proxy.record(caller, exchange)
 
+    async def _deliver(
+        self, request: Request, answer: Awaitable[httpx2.Response], send: Send
+    ) -> None:
+        response = await answer
+        try:
+            headers = request.state.proxy.upstreams.returned(self.vendor, response, request)
+            await send(
+                {"type": "http.response.start", "status": response.status_code, "headers": headers}
+            )
+            async for chunk in response.aiter_raw():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await send({"type": "http.response.body"})
+        finally:
+            await response.aclose()
+
 
 async def _run(
-    caller: Caller, request: Request, body: bytes, step: Step, cause: Cause | None
+    caller: Caller, request: Request, body: bytes, step: Step, variant: Hashable
 ) -> Attempt | None:
     deadline = time.monotonic() + WORKER_WAIT_SECONDS
     while True:
         try:
-            return await caller.process_body(request, body, step, variant=cause)
+            return await caller.process_body(request, body, step, variant=variant)
         except BusyError:
             if time.monotonic() >= deadline:
                 raise
@@ -119,20 +141,6 @@ async def _upload(request: Request, uploaded: asyncio.Event) -> AsyncIterator[by
     async for chunk in request.stream():
         yield chunk
     uploaded.set()
-
-
-async def _deliver(answer: Awaitable[httpx2.Response], send: Send) -> None:
-    response = await answer
-    try:
-        headers = returned(response.headers.raw)
-        await send(
-            {"type": "http.response.start", "status": response.status_code, "headers": headers}
-        )
-        async for chunk in response.aiter_raw():
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        await send({"type": "http.response.body"})
-    finally:
-        await response.aclose()
 
 
 async def _until_hangup(

@@ -1,10 +1,12 @@
 """Where a proxied request goes, and which headers travel with it."""
 
+import re
 from collections.abc import Iterable
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from urllib.parse import unquote_to_bytes
 
 import httpx2
+from starlette.requests import Request
 
 from snapcompact.errors import InvalidInputError, SnapcompactError
 from snapcompact.service.access import KEY_HEADER
@@ -22,6 +24,7 @@ _HOP_BY_HOP = frozenset(
 )
 _NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"expect", KEY_HEADER.lower().encode()}
 _NOT_RETURNED = _HOP_BY_HOP | {b"date"}  # The server adds its own date.
+_VERSION = re.compile(rb"v\d\w*(?=/)")
 
 
 class UpstreamError(SnapcompactError):
@@ -32,12 +35,8 @@ class UpstreamError(SnapcompactError):
 class Upstreams:
     def __init__(self, settings: Settings) -> None:
         self._bases = base_urls(settings)
-        self.client = httpx2.AsyncClient(
-            timeout=TIMEOUT,
-            limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
-            # One caller's cookies must not be kept, let alone reach another's request.
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        )
+        # Made on first use, so that what it cannot use does not stop the rest of the service.
+        self._client: httpx2.AsyncClient | None = None
 
     def url(self, vendor: str, raw_path: bytes, query: bytes) -> httpx2.URL:
         """Scheme, host and base path are the setting's, whatever the request says."""
@@ -47,21 +46,60 @@ class Upstreams:
             raise InvalidInputError(f"after /{vendor}/ give the vendor's own path, without '..'")
         base_path = base.raw_path.rstrip(b"/")
         # Gateways are usually named with the /v1 that SDKs send anyway.
-        if rest.startswith(b"v1/"):
-            base_path = base_path.removesuffix(b"/v1")
+        if version := _VERSION.match(rest):
+            base_path = base_path.removesuffix(b"/" + version[0])
         try:
             return base.copy_with(raw_path=base_path + b"/" + rest + (query and b"?" + query))
         except (httpx2.InvalidURL, UnicodeDecodeError):
             raise InvalidInputError("the URL is malformed; percent-encode it") from None
 
     async def send(self, request: httpx2.Request) -> httpx2.Response:
+        self._client = self._client or _open_client()
         try:
-            return await self.client.send(request, stream=True, follow_redirects=False)
+            return await self._client.send(request, stream=True, follow_redirects=False)
         except httpx2.TransportError as error:
             raise UpstreamError(
                 f"no answer from {request.url.host} ({type(error).__name__}); "
                 "retry, or check the SNAPCOMPACT_UPSTREAM_ setting and the network"
             ) from None
+
+    def returned(self, vendor: str, response: httpx2.Response, request: Request) -> RawHeaders:
+        named = ((name.lower(), value) for name, value in response.headers.raw)
+        return [
+            (name, self._via_proxy(vendor, value, request) if name == b"location" else value)
+            for name, value in _without(named, _NOT_RETURNED)
+        ]
+
+    async def aclose(self) -> None:
+        if self._client:
+            await self._client.aclose()
+
+    def _via_proxy(self, vendor: str, target: bytes, request: Request) -> bytes:
+        """A caller follows a redirect with all its headers, our key among them."""
+        base = self._bases[vendor]
+        folder = base.raw_path.rstrip(b"/") + b"/"
+        for start in (b"%s://%s%s" % (base.raw_scheme, base.netloc, folder), folder):
+            if target.startswith(start) and not target.startswith(b"//"):
+                return f"{request.base_url}{vendor}/".encode() + target.removeprefix(start)
+        return target
+
+
+def _open_client() -> httpx2.AsyncClient:
+    try:
+        return httpx2.AsyncClient(
+            timeout=TIMEOUT,
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
+            # One caller's cookies must not be kept, let alone reach another's request.
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+        )
+    except ImportError:
+        raise UpstreamError("ALL_PROXY or HTTPS_PROXY is a SOCKS proxy; install socksio") from None
+    except (OSError, ValueError, httpx2.InvalidURL) as error:
+        # Its message could quote a proxy's password.
+        raise UpstreamError(
+            f"cannot use the network settings ({type(error).__name__}); "
+            "check HTTPS_PROXY, ALL_PROXY, NO_PROXY and SSL_CERT_FILE"
+        ) from None
 
 
 def base_urls(settings: Settings) -> dict[str, httpx2.URL]:
@@ -81,10 +119,6 @@ def _base_url(settings: Settings, vendor: str) -> httpx2.URL:
 
 def forwarded(headers: RawHeaders) -> RawHeaders:
     return _without(headers, _NOT_FORWARDED)
-
-
-def returned(headers: RawHeaders) -> RawHeaders:
-    return _without(((name.lower(), value) for name, value in headers), _NOT_RETURNED)
 
 
 def _without(headers: Iterable[tuple[bytes, bytes]], names: frozenset[bytes]) -> RawHeaders:

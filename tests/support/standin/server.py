@@ -65,7 +65,7 @@ class StandIn:
 
     def __enter__(self):
         self._serials = itertools.count(1)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.standin = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -131,6 +131,10 @@ class StandIn:
     def _reject(self, refusal):
         self.rejections.append(orjson.loads(refusal.body)["error"]["message"])
         return refusal
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # The default of 5 resets connections that arrive together.
 
 
 class _Handler(BaseHTTPRequestHandler):
