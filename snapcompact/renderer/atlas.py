@@ -54,7 +54,7 @@ class Atlas:
         metrics = self._metrics.take(cells)
         if not metrics.all():
             with self._lock:
-                for cell in np.unique(cells[self._metrics.take(cells) == 0]).tolist():
+                for cell in set(cells[self._metrics.take(cells) == 0].tolist()):
                     self._add(cell)
             metrics = self._metrics.take(cells)
         return metrics.view(METRICS)
@@ -78,13 +78,11 @@ class Atlas:
 
     def _glyph(self, char: str, role: int | None) -> Glyph:
         if role == RANDOM:
-            return rasterise(self.type.random, char)
+            return rasterise(self.type.confusable.get(("random", char), self.type.random), char)
         if role is not None or char.isascii():
             face = self.type.body
-            if role == EXACT and char in ",." and self.type.separators:
-                face = self.type.separators
-            elif role == EXACT or (role is not None and char.isdigit()):
-                face = self.type.exact
+            if role == EXACT or (role is not None and char.isdigit()):
+                face = self.type.confusable.get(("exact", char), self.type.exact)
             elif role == MARK or (role is None and char in string.punctuation):
                 face = self.type.signs
             glyph = rasterise(face, char)

@@ -26,9 +26,9 @@ class Type:
     exact: Face
     random: Face
     symbols: Face
+    confusable: Mapping[tuple[str, str], Face]  # By role and character.
     cjk_px: int = 13
     cell_px: int = 1
-    separators: Face | None = None
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,13 @@ class Style:
             body = {"font": "mono", "size_px": min(int(cell_px / _MONO_ADVANCE_EM), row_px - 2)}
             spec = {"row_px": row_px, "descent_px": row_px // 4, "body": body}
             spec |= {"cjk_px": row_px - 2, "cell_px": cell_px}
-        faces = {role: Face(**spec.get(role, spec["body"])) for role in _ROLES}
-        if "separators" in spec:
-            faces["separators"] = Face(**spec["separators"])
-        spec |= faces
+        spec |= {role: Face(**spec.get(role, spec["body"])) for role in _ROLES}
+        spec["confusable"] = {
+            (role, char): Face(**face)
+            for role, faces in spec.get("confusable", {}).items()
+            for chars, face in faces.items()
+            for char in chars
+        }
         return Type(**spec)
 
 
