@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from snapcompact.cli import asking
-from snapcompact.cli.terminal import complain, print_table, say
+from snapcompact.cli.terminal import complain, print_table, say, say_wrapped
 
 if TYPE_CHECKING:
     from snapcompact.calibration.scoring import Score
@@ -22,7 +22,10 @@ Styles = Annotated[
     list[str] | None, typer.Option("--style", metavar="NAMES", help=f"Default: {LADDER}.")
 ]
 Inks = Annotated[
-    list[str] | None, typer.Option("--ink", metavar="NAMES", help="black, sentence or both.")
+    list[str] | None,
+    typer.Option(
+        "--ink", metavar="NAMES", help="black, sentence or black,sentence. Default: the model's."
+    ),
 ]
 Repeat = Annotated[bool, typer.Option("--repeat", help="Draw each row twice.")]
 Fold = Annotated[bool, typer.Option(help="Draw repeated lines once.")]
@@ -152,7 +155,7 @@ def _report(model: str, scores: "Sequence[Score]", out: Path, **more: Any) -> No
 
     def share(count: int, total: int) -> str:
         low, high = scoring.wilson(count, total)
-        return f"{count}/{total} {count / (total or 1):.1%} ({100 * low:.1f}-{100 * high:.1f})"
+        return f"{count}/{total}\n{count / (total or 1):.1%}\n({100 * low:.1f}-{100 * high:.1f})"
 
     write_results(out, model, scores, **more)
     print_table(
@@ -171,7 +174,7 @@ def _report(model: str, scores: "Sequence[Score]", out: Path, **more: Any) -> No
     for each in scores:
         kinds = sorted(each.by_kind.items())
         counts = ", ".join(f"{kind} {t.exact}/{t.wrong}/{t.abstained}" for kind, t in kinds)
-        say(f"  {scoring.look_name(each.look)}: {counts}")
+        say_wrapped(counts, label=f"  {scoring.look_name(each.look)}: ")
     say(f"\nResults and a plot are in {out}.")
     if best := scoring.densest_passing(scores):
         say(f"Densest that passes: {scoring.look_name(best.look)}. To make it {model}'s default,")

@@ -1,11 +1,12 @@
 """`snapcompact compact`"""
 
+from contextlib import closing
 from typing import Annotated, Literal
 
 import typer
 
 from snapcompact.cli import inputs
-from snapcompact.cli.terminal import print_json
+from snapcompact.cli.terminal import complain, print_json
 
 
 def compact(
@@ -68,8 +69,13 @@ def compact(
         strip_thinking=strip_thinking,
         dry_run=dry_run,
     )
-    compactor = Compactor(open_store(settings), settings)
-    if isinstance(source, str) or output == "blocks":
-        print_json(compactor.blocks(source, options).to_dict())
-    else:
-        print_json(compactor.compact(source, options).to_dict())
+    with closing(open_store(settings)) as store:
+        compactor = Compactor(store, settings)
+        done = (
+            compactor.blocks(source, options)
+            if isinstance(source, str) or output == "blocks"
+            else compactor.compact(source, options)
+        )
+    print_json(done.to_dict())
+    for warning in done.report.warnings:
+        complain(warning, level="note")

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def recall(
+    context: typer.Context,
     archive_id: Annotated[str, typer.Argument(help="The `archive` of a compaction.")],
     query: Annotated[
         str | None, typer.Argument(help="Text to search for. Put -- before one that starts with -.")
@@ -39,7 +41,9 @@ def recall(
     as_json: inputs.AsJson = False,
 ) -> None:
     """Search an archive, or get a turn or page back exactly."""
-    from snapcompact.compaction.library import open_archive
+    from snapcompact.compaction import Compactor
+    from snapcompact.settings import Settings
+    from snapcompact.store import open_store
 
     if sum(choice is not None for choice in (query, turn, page)) + delete > 1:
         raise InvalidInputError("give only one of a query, --turn, --page and --delete")
@@ -49,7 +53,9 @@ def recall(
         raise InvalidInputError("--fuzzy needs a text to search for")
     if out and page is None and attachment is None:
         raise InvalidInputError("--out needs --page or --attachment; redirect text with >")
-    archive = open_archive(archive_id)
+    settings = Settings.from_env()
+    store = context.with_resource(closing(open_store(settings)))
+    archive = Compactor(store, settings).archive(archive_id)
     if query is not None:
         found = archive.search(query, fuzzy=fuzzy, offset=offset, limit=limit)
         print_json(found.to_dict()) if as_json else say(str(found))

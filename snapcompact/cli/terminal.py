@@ -84,7 +84,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         for name, *cells in listed:
             say(name)
             for heading, cell in zip(headings[1:], cells, strict=True):
-                say(f"  {' '.join(heading.split())}: {cell}")
+                say(f"  {heading}: {cell}".replace("\n", " "))
     else:
         console.print(table)
 

@@ -31,6 +31,19 @@ def test_compact_prints_the_librarys_answer(cli):
     assert answer == expected.to_dict()
 
 
+def test_compact_and_recall_close_the_store(cli, archive, tmp_path):
+    assert not list(tmp_path.glob("data/*-wal"))
+    assert cli("recall", archive).exit_code == 0
+    assert not list(tmp_path.glob("data/*-wal"))
+
+
+def test_compact_repeats_its_warnings_where_a_redirect_leaves_them_visible(cli, monkeypatch):
+    monkeypatch.setenv("SNAPCOMPACT_DATA_DIR", "/dev/null/data")
+    outcome = cli("compact", "-", stdin=BODY)
+    assert outcome.json["archive"] is None
+    assert outcome.json["report"]["warnings"][0] in outcome.errors
+
+
 def test_compact_gives_blocks_for_text_and_on_request(cli):
     assert cli("compact", ROOT / "examples/session.log").json["blocks"][1]["type"] == "image"
     answer = cli("compact", "-", "--output", "blocks", stdin=BODY).json
