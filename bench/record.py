@@ -1,9 +1,16 @@
-"""Puts a benchmark's result in its place in docs/performance.md."""
+"""A benchmark's result as Markdown, and its place in docs/performance.md."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+
+
+def table(head: Sequence[str], rows: Sequence[Sequence[str]], *, labels: int = 1) -> str:
+    """The first `labels` columns are words, and the others figures."""
+    alignment = ["---"] * labels + ["--:"] * (len(head) - labels)
+    return "".join(f"| {' | '.join(line)} |\n" for line in [head, alignment, *rows])
 
 
 def record(name: str, markdown: str) -> None:

@@ -9,6 +9,9 @@ from itertools import count, repeat
 
 from bench import corpus
 
+# The length of one tool result, where a text is made into a conversation.
+RESULT_CHARS = 3000
+
 _WORD = re.compile(r"\b[a-z]{2,12}\b")
 
 

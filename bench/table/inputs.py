@@ -6,14 +6,16 @@ from itertools import cycle
 
 import orjson
 
-from bench.texts import KINDS, text_of
+from bench.texts import KINDS, RESULT_CHARS, text_of
 from tests.compaction import talk
 from tests.logs import samples
 
 TINY = "tiny-turns"
 SIZES = {"10kB": 10_000, "1.5MB": 1_500_000, "15MB": 15_000_000}
 TINY_SIZES = {"2000": 2000, "20000": 20_000}
-RESULT_CHARS = 3000
+
+# Who speaks ("user", "assistant" or "tool", which stands for a call and its result) and the words.
+Turns = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -28,29 +30,23 @@ class Input:
         if form in LOGS:
             return samples.jsonl(LOGS[form](self._turns()))
         # Text has no turns, so tiny ones are always drawn from a request.
-        return orjson.dumps(request("anthropic" if form == "text" else form, self._turns()))
+        return orjson.dumps(_request("anthropic" if form == "text" else form, self._turns()))
 
-    def _turns(self) -> list[tuple[str, str]]:
+    def _turns(self) -> Turns:
         if self.kind == TINY:
             steps = (f"Step {n} is done." for n in range(TINY_SIZES[self.size] + 1))
             return list(zip(cycle(["user", "assistant"]), steps))
         text = text_of(self.kind, SIZES[self.size])
-        return tool_loop(text, len(text) if self.kind == "one-line" else RESULT_CHARS)
+        step = len(text) if self.kind == "one-line" else RESULT_CHARS
+        results = [("tool", text[at : at + step]) for at in range(0, len(text), step)]
+        return [("user", talk.TASK), *results, ("assistant", "Done."), ("user", "Go on.")]
 
 
 INPUTS = [Input(kind, size) for kind in KINDS for size in SIZES]
 INPUTS += [Input(TINY, size) for size in TINY_SIZES]
 
-# Who speaks ("user", "assistant" or "tool", which stands for a call and its result) and the words.
-Turns = list[tuple[str, str]]
 
-
-def tool_loop(text: str, result_chars: int = RESULT_CHARS) -> Turns:
-    results = [("tool", text[at : at + result_chars]) for at in range(0, len(text), result_chars)]
-    return [("user", talk.TASK), *results, ("assistant", "Done."), ("user", "Go on.")]
-
-
-def request(api: str, turns: Turns) -> dict:
+def _request(api: str, turns: Turns) -> dict:
     messages = []
     for n, (who, words) in enumerate(turns):
         messages += talk.tool_round(api, n, words) if who == "tool" else [talk.say(api, words, who)]
@@ -58,13 +54,13 @@ def request(api: str, turns: Turns) -> dict:
 
 
 def _claude_code(turns: Turns) -> Iterator[dict]:
-    for n, message in enumerate(request("anthropic", turns)["messages"]):
+    for n, message in enumerate(_request("anthropic", turns)["messages"]):
         yield samples.claude(message["role"], f"{n + 1}", f"{n}", message["content"])
 
 
 def _codex(turns: Turns) -> Iterator[dict]:
     yield {"type": "turn_context", "payload": {"model": talk.MODELS["openai-responses"]}}
-    for item in request("openai-responses", turns)["input"]:
+    for item in _request("openai-responses", turns)["input"]:
         if "role" in item:
             yield samples.codex_says(item["role"], item["content"])
         else:

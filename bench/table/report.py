@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from bench.record import table
 from bench.table.inputs import SIZES, TINY, TINY_SIZES
 from bench.texts import KINDS
 
@@ -36,7 +37,7 @@ def markdown(cells: Sequence[Cell]) -> str:
         rows.setdefault((cell.feature, cell.interface), {})[cell.kind, cell.size] = cell
     others = [*list(KINDS)[1:], TINY]
     head = ["Feature", "Through", *SIZES, "Peak MB", "Time ×10", "Memory ×10", *others]
-    lines = [head, ["---", "---", *["--:"] * (len(head) - 2)]]
+    lines = []
     for names, row in rows.items():
         largest = row.get(("plain", list(SIZES)[-1]))
         lines.append(
@@ -48,7 +49,7 @@ def markdown(cells: Sequence[Cell]) -> str:
                 *(_slowdown(row, kind) for kind in others),
             ]
         )
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return table(head, lines, labels=2)
 
 
 def _times(cell: Cell | None) -> str:
