@@ -63,8 +63,11 @@ class Ledger:
             self._omitted["pages"].add(turn)
         by_id = {record.id: record for record in records}
         for entry in entries:
-            if not entry.is_companion:
-                self._entry(entry, by_id, firsts)
+            if entry.inlay_ids:
+                self._drawn_in_place(entry, by_id, firsts)
+            elif not entry.is_companion:
+                number, tokens = entry.number, self._tokens.get(entry.number, 0)
+                self._turns[number] = TurnReport(number, entry.turn.speaker, "kept", [], tokens)
         report.turns = [self._turns[number] for number in sorted(self._turns)]
         report.omitted += [
             Omission(what, sorted(turns), _WHY[what], retrievable)
@@ -80,7 +83,7 @@ class Ledger:
         for number, role in zip(record.turns, record.roles, strict=True):
             if number in floating:
                 continue
-            drawn = [] if number in blank else [first + i for i in record.pages_of(number)]
+            drawn = [] if number in blank else record.pages_of(number, first_page=first)
             visible = [page for page in drawn if page in shown]
             tokens = self._tokens.get(number, 0)
             if visible:
@@ -97,13 +100,11 @@ class Ledger:
                     self._omitted["user's words"].add(number)
             self._turns[number] = turn
 
-    def _entry(
+    def _drawn_in_place(
         self, entry: Entry, records: Mapping[str, Record], firsts: Mapping[str, int]
     ) -> None:
         pages: list[int] = []
-        texts = (
-            [each.text for each in entry.inlays or entry.turn.results] if entry.inlay_ids else []
-        )
+        texts = [each.text for each in entry.inlays or entry.turn.results]
         for record in (records[name] for name in entry.inlay_ids if name in records):
             indexes = pages_shown(record, texts)
             self._report.pages += len(indexes)
@@ -116,8 +117,8 @@ class Ledger:
                 self._omitted["base64"].add(entry.number)
             pages += [firsts[record.id] + index for index in indexes]
             self._report.source_chars += sum(record.page_chars[index] for index in indexes)
-        why = "a huge result is drawn in place" if entry.inlay_ids else ""
-        fate: Fate = "kept" if not entry.inlay_ids else "drawn" if pages else "omitted"
+        why = "a huge result is drawn in place"
+        fate: Fate = "drawn" if pages else "omitted"
         tokens = self._tokens.get(entry.number, 0)
         self._turns[entry.number] = TurnReport(
             entry.number, entry.turn.speaker, fate, pages, tokens, why

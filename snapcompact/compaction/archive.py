@@ -76,30 +76,35 @@ class Archive:
         first_line: int | None = None,
         last_line: int | None = None,
         offset: int = 0,
-        limit: int = MAX_TURN_CHARS,
+        limit: int | None = MAX_TURN_CHARS,
         thinking: bool = False,
     ) -> TurnText:
-        """The turn's parts, joined by line breaks. `offset` and `limit` count characters."""
+        """The turn's parts, joined by line breaks. `offset` and `limit` count characters.
+
+        A `limit` of None gives all the rest.
+        """
         record, first_page, message = self._locate(number, thinking=thinking)
         turn = record.read(message)
         texts = _texts(turn, thinking=thinking)
         lines = "\n".join(text for _, text in texts).split("\n")
         first = 1 if first_line is None else first_line
         _require_between("first_line", first, 1, len(lines))
-        _require_between("limit", limit, 1, MAX_TURN_CHARS)
+        if limit is not None:
+            _require_between("limit", limit, 1, MAX_TURN_CHARS)
         if last_line is not None:
             _require_between("last_line", last_line, first)
         text = "\n".join(lines[first - 1 : last_line])
         _require_between("offset", offset, 0, len(text))
+        stop = offset + (limit or len(text))
         is_drawn = number in record.turns and number not in record.floating
         return TurnText(
             number,
             turn.speaker,
-            text[offset : offset + limit],
+            text[offset:stop],
             first_line=first + text.count("\n", 0, offset),
             total_lines=len(lines),
-            next_offset=offset + limit if offset + limit < len(text) else None,
-            pages=[first_page + index for index in record.pages_of(number)] if is_drawn else [],
+            next_offset=stop if stop < len(text) else None,
+            pages=record.pages_of(number, first_page=first_page) if is_drawn else [],
             parts=list(_part_infos(turn, texts)),
             attachments=[attachment.media_type for attachment in turn.attachments],
         )
@@ -182,7 +187,7 @@ class Archive:
         firsts = first_pages(records)
         holder = next((record for record in records if number in record.turns), None)
         for record in records if thinking else ():
-            if message := self._vault.thinking(record).get(number):
+            if message := self._vault.stripped(record).get(number):
                 holder = holder or record
                 return holder, firsts.get(holder.id, 0), message
         if not holder:

@@ -167,7 +167,7 @@ def _plan(source: str | Json, entries: list[Entry], drafter: Drafter, vault: Vau
         drafter,
         entries,
         after=None,
-        whole_turns=latest_request(quotes_of(entries)),
+        whole_turns=latest_request(quotes_of(reversed(entries))),
         attachment_space=target.limits.scaled(tuning.ATTACHMENT_SHARE) if vault else None,
         api=PLAIN_TEXT if is_text else None,
     )
@@ -225,9 +225,11 @@ def _excess(target: Target, cost: Cost) -> CannotCompactError | None:
     if not (over := cost.first_over(limits)):
         return None
     unit, field = over
+    # Only a limit that the caller has lowered can be raised.
+    remedy = f" or raise {field}" if getattr(target.options, field) is not None else ""
     return CannotCompactError(
         f"these blocks need {getattr(cost, unit)} {unit}, over the limit of "
-        f"{getattr(limits, unit)} for one request; split the input or raise {field}",
+        f"{getattr(limits, unit)} for one request; split the input{remedy}",
         field=field,
     )
 

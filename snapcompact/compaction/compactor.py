@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from snapcompact.compaction.archive import Archive
 from snapcompact.compaction.blocks import blocks
+from snapcompact.compaction.collector import collector_paused
 from snapcompact.compaction.options import Options
 from snapcompact.compaction.report import Compaction, Rendering
 from snapcompact.compaction.rewrite import rewrite
@@ -27,11 +28,15 @@ class Compactor:
     def compact(self, request: Json, options: Options) -> Compaction:
         """The answer holds the very same `request` object when nothing changed."""
         body = as_body(request)
-        return rewrite(body, self._target(options, body), self._vault)
+        target = self._target(options, body)
+        with collector_paused(body, target):
+            return rewrite(body, target, self._vault)
 
     def blocks(self, source: str | Json, options: Options) -> Rendering:
         source = source if isinstance(source, str) else as_body(source)
-        return blocks(source, self._target(options, source), self._vault)
+        target = self._target(options, source)
+        with collector_paused(source, target):
+            return blocks(source, target, self._vault)
 
     def archive(self, archive_id: str) -> Archive:
         return Archive(self._vault, archive_id)

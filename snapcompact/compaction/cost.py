@@ -47,10 +47,21 @@ class Cost:
 
     def first_over(self, limits: "Cost") -> tuple[str, str] | None:
         """The unit in which this is over its limit, and the option that sets that limit."""
-        over = (
-            pair for pair in _OPTIONS.items() if getattr(self, pair[0]) > getattr(limits, pair[0])
-        )
-        return next(over, None)
+        units = (unit for unit in _OPTIONS if getattr(self, unit) > getattr(limits, unit))
+        return next(((unit, _OPTIONS[unit]) for unit in units), None)
+
+
+def count_within(costs: Iterable[Cost], space: Cost) -> int:
+    """How many of the leading costs fit together."""
+    tokens, images, size, count = space.tokens, space.images, space.bytes, 0
+    for cost in costs:
+        tokens -= cost.tokens
+        images -= cost.images
+        size -= cost.bytes
+        if tokens < 0 or images < 0 or size < 0:
+            break
+        count += 1
+    return count
 
 
 def total(costs: Iterable[Cost]) -> Cost:

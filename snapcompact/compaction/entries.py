@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, assert_never
 
-from snapcompact.compaction.cost import Cost, total
+from snapcompact.compaction.cost import Cost
 from snapcompact.compaction.memo import Memo, key_of
 from snapcompact.compaction.target import Target
 from snapcompact.formats import Json, dumps, media
@@ -75,7 +75,7 @@ class Entry:
     is_prompt: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        self.is_prompt = self.turn.role == "user" and not self.turn.results
+        self.is_prompt = self.turn.role == "user" and Result not in map(type, self.turn.parts)
 
     @property
     def source(self) -> "Entry":
@@ -87,12 +87,11 @@ def measure(target: Target, number: int, message: Any, turn: Turn) -> Entry:
     if is_marked := may_have_markers(data):
         data = dumps(without_markers(message))
     key = key_of(data)
-    cost = COSTS.get(target.key + key)
-    if cost is None:
-        parts = total(part_cost(target, part) for part in turn.parts)
-        framing = 0 if turn.role == "text" else _MESSAGE_TOKENS
-        cost = Cost(parts.tokens + framing, parts.images, len(data) + 1, parts.oversized)
-        COSTS.put(target.key + key, cost)
+    if (cost := COSTS.get(memo_key := target.key + key)) is None:
+        cost = Cost(0 if turn.role == "text" else _MESSAGE_TOKENS, 0, len(data) + 1)
+        for part in turn.parts:
+            cost += part_cost(target, part)
+        COSTS.put(memo_key, cost)
     return Entry(number, message, turn, data, key, cost, is_marked)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from snapcompact.compaction.cost import Cost, total
+from snapcompact.compaction.cost import Cost, count_within, total
 from snapcompact.compaction.drafts import Drafter
 from snapcompact.compaction.entries import Entry, Inlay, Picture, part_cost
 from snapcompact.compaction.guide import RECALL_TOOL_NAME
@@ -89,13 +89,8 @@ def pages_shown(record: Record, stand_ins: Iterable[str]) -> list[int]:
 
 def _ends(pages: tuple[Picture, ...], space: Cost) -> tuple[Picture, ...]:
     """As many pages as fit, from the end and the start in turn: logs fail at the end."""
-    chosen, used = [], Cost()
-    for rank in range(len(pages)):
-        page = pages[rank // 2 if rank % 2 else -1 - rank // 2]
-        used += page.cost
-        if not used.fits(space):
-            break
-        chosen.append(page)
+    ranked = [pages[rank // 2 if rank % 2 else -1 - rank // 2] for rank in range(len(pages))]
+    chosen = ranked[: count_within((page.cost for page in ranked), space)]
     return tuple(sorted(chosen, key=lambda page: page.index))
 
 

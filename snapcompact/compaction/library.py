@@ -6,6 +6,7 @@ from typing import Unpack
 from snapcompact.apis import Api
 from snapcompact.compaction import blocks
 from snapcompact.compaction.archive import Archive
+from snapcompact.compaction.collector import collector_paused
 from snapcompact.compaction.compactor import Compactor
 from snapcompact.compaction.options import OptionFields, Options
 from snapcompact.compaction.report import Compaction, Rendering
@@ -34,7 +35,8 @@ def render(
     source = text if isinstance(text, str) else as_body(text)
     options = Options(model=model, api=api, style=style, ink=ink, repeat=repeat, fold=fold)
     target = Target.resolve(options, source, models_file=models_file, max_pages=max_pages)
-    return blocks.render(source, target, on_progress)
+    with collector_paused(source, target):
+        return blocks.render(source, target, on_progress)
 
 
 def compact(request: Json, **options: Unpack[OptionFields]) -> Compaction:

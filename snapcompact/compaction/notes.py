@@ -150,16 +150,18 @@ def merge(notes: Sequence[Note]) -> Note:
     )
 
 
-def latest_request(quotes: Iterable[Quote]) -> set[int]:
+def latest_request(newest_first: Iterable[Quote]) -> set[int]:
     """The turns of the last prompt, which may span messages, and of the user's very last words."""
-    said = [quote for quote in quotes if quote.speaker != "assistant"]
-    turns: list[int] = []
-    for quote in reversed(said):
-        if turns and quote.turn < turns[-1] - 1:
+    turns: set[int] = set()
+    prompt_start = 0
+    for quote in newest_first:
+        if quote.turn < prompt_start - 1:
             break
         if quote.speaker == "user":
-            turns.append(quote.turn)
-    return {*turns, *(quote.turn for quote in said[-1:])}
+            prompt_start = quote.turn
+        if quote.speaker == "user" or (quote.speaker != "assistant" and not turns):
+            turns.add(quote.turn)
+    return turns
 
 
 def excerpt(text: str, head_chars: int, tail_chars: int) -> str:

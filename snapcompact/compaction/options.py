@@ -8,6 +8,8 @@ from snapcompact.errors import InvalidInputError
 from snapcompact.renderer import Ink
 
 _LEAST = {"budget_tokens": 1, "keep_recent_tokens": 0, "max_images": 0, "max_request_bytes": 1}
+_NAMES = ("model", "api", "route", "style", "ink")
+_SWITCHES = ("repeat", "fold", "recall_tool", "dry_run")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,12 +32,20 @@ class Options:
     dry_run: bool = False
 
     def __post_init__(self) -> None:
-        for field, least in _LEAST.items():
-            value = getattr(self, field)
-            if value is not None and (not isinstance(value, int) or value < least):
-                raise InvalidInputError(
-                    f"`{field}` must be a whole number, at least {least}", field=field
-                )
+        for field, value in vars(self).items():
+            if wanted := _unmet(field, value):
+                raise InvalidInputError(f"`{field}` must be {wanted}", field=field)
+
+
+def _unmet(field: str, value: object) -> str | None:
+    if field in _NAMES:
+        return None if value is None or isinstance(value, str) else "a string"
+    if field in _SWITCHES:
+        return None if isinstance(value, bool) else "true or false"
+    if field in _LEAST:
+        is_valid = value is None or (type(value) is int and value >= _LEAST[field])
+        return None if is_valid else f"a whole number, at least {_LEAST[field]}"
+    return None if isinstance(value, int) and value >= 0 else "true, false or a number of messages"
 
 
 class OptionFields(TypedDict, total=False):

@@ -4,11 +4,13 @@ The planner walks the history as it grew. Wherever the request, as rewritten so 
 passed a limit, it makes room. A longer history therefore repeats every step of a shorter one.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from snapcompact.compaction import tuning
-from snapcompact.compaction.cost import Cost, total
+from snapcompact.compaction.cost import Cost, count_within, total
 from snapcompact.compaction.drafts import Drafter
 from snapcompact.compaction.entries import Entry
 from snapcompact.compaction.history import History
@@ -67,31 +69,43 @@ class Planner:
     def tail(self) -> list[Entry]:
         return self.entries[self.start : self.end]
 
+    @property
+    def fits(self) -> bool:
+        return self._fits(self.cost)
+
     def walk(self) -> None:
-        skip = patience = 0
-        for end in self.rounds.request_ends:
-            if end < self.end:
-                continue
-            self._tail += total(entry.cost for entry in self.entries[self.end : end])
-            self.end, is_last = end, end == len(self.entries)
-            if not self._is_over():
-                skip = patience = 0
-            elif skip and not is_last:
-                skip -= 1
-            else:
+        ends = self.rounds.request_ends
+        rank, patience = bisect_left(ends, self.end), 0
+        while True:
+            self._tail += total(entry.cost for entry in self.entries[self.end : ends[rank]])
+            self.end = ends[rank]
+            if self._is_over():
                 self._make_room(is_needed=True)
-                # Trying again at every turn what cannot be done would take quadratic time.
-                skip = patience = 2 * patience + 1 if self._is_over() else 0
+            if self.end == len(self.entries):
+                break
+            # Trying again at every turn what cannot be done would take quadratic time.
+            patience = 2 * patience + 1 if self._is_over() else 0
+            rank = max(rank + 1 + patience, bisect_right(ends, self._surely_fits_until()))
+            rank = min(rank, len(ends) - 1)
         if self.target.options.budget_tokens is None:
             self._make_room(is_needed=False)
         if self.rewritten_at and self.shelf.volumes and not self._may_open(self.start):
             self._cut(next(iter(self._cuts()), self.end), is_needed=True, at_any_cost=True)
             self._thin(shed_above=1)
 
+    def _limits(self, cost: Cost) -> Cost:
+        is_untouched = self.target.options.budget_tokens and not self.shelf.volumes
+        return self.target.ceiling(cost) if is_untouched else self.target.aim(cost)
+
     def _is_over(self) -> bool:
         cost = self.cost
-        is_untouched = self.target.options.budget_tokens and not self.shelf.volumes
-        return not cost.fits(self.target.ceiling(cost) if is_untouched else self.target.aim(cost))
+        return not cost.fits(self._limits(cost))
+
+    def _surely_fits_until(self) -> int:
+        """Even if a wide image comes, which lowers the limits."""
+        space = self._limits(Cost(oversized=1)) - self.cost
+        coming = (self.entries[index].cost for index in range(self.end, len(self.entries)))
+        return self.end + count_within(coming, space)
 
     def _make_room(self, *, is_needed: bool) -> None:
         """The gentlest step first; each further one only if the least request is still too big."""
@@ -108,26 +122,33 @@ class Planner:
         bounds = [self.start, *cuts, self.end]
         tail = choose_tail(self.target, self.entries, bounds, room, is_first=is_first)
         self._cut(tail, is_needed=is_needed)
-        if self._is_hopeless() and cuts:
-            self._cut(cuts[-1], is_needed=True)
-        for above_tokens in (huge, _SMALLEST_INLAY_TOKENS):
-            if self._is_hopeless():
-                self._draw_results(self.start, above_tokens, may_hide=self.drafter.has_store)
-        if self._is_hopeless() and self._may_archive_all():
-            self._cut(self.end, is_needed=True)
-        elif self._has_long_uncuttable_loop(room) and self._may_archive_all():
+        if self._is_hopeless():
+            self._shrink_tail(cuts, huge)
+        if self._has_long_uncuttable_loop(room) and self._may_archive_all():
             self._cut(self.end, is_needed=is_needed)
         if is_needed or self._is_over():
             self._thin(shed_above=tuning.SHED_ABOVE if is_needed else 1)
 
+    def _shrink_tail(self, cuts: list[int], huge_tokens: int) -> None:
+        # Any run that outweighs the message which it would get is now worth a volume.
+        min_tokens = 2 * self.shelf.guide_cost.tokens
+        if cuts:
+            self._cut(cuts[-1], is_needed=True, min_tokens=min_tokens)
+        for above_tokens in (huge_tokens, _SMALLEST_INLAY_TOKENS):
+            if self._is_hopeless():
+                self._draw_results(self.start, above_tokens, may_hide=self.drafter.has_store)
+        if self._is_hopeless() and self._may_archive_all():
+            self._cut(self.end, is_needed=True, min_tokens=min_tokens)
+
     def _last_round(self) -> int:
-        return max([self.start, *self.rounds.starts_between(self.start, self.end)])
+        return max([self.start, *self.rounds.starts_between(self.start, self.end)[-1:]])
 
     def _cuts(self) -> list[int]:
-        return list(filter(self._may_open, self.rounds.starts_between(self.start, self.end)))
+        starts = self.rounds.starts_between(self.start, self.end)
+        return list(filter(self._may_open, starts)) if self._needs_opening_thinking else starts
 
     def _has_long_uncuttable_loop(self, room: Cost) -> bool:
-        if all(map(self._may_open, self.rounds.starts_between(self.start, self.end))):
+        if self._cuts() == self.rounds.starts_between(self.start, self.end):
             return False
         return self._tail.tokens > 2 * wanted_tail_tokens(self.target, room)
 
@@ -145,6 +166,7 @@ class Planner:
         """A request may end with the archive, but not with a call open or a prompt drawn."""
         spoken = [entry for entry in self.tail if entry.turn.role != "system"]
         is_open = not self.rounds.unanswered.isdisjoint(range(self._last_round(), self.end))
+        is_open = is_open or not self.rounds.is_over_at(self.end)
         ends_with_results = bool(spoken) and spoken[-1].turn.role != "assistant"
         return ends_with_results and not spoken[-1].is_prompt and not is_open
 
@@ -154,18 +176,28 @@ class Planner:
         return self._fixed + shelf + self._tail
 
     def _is_hopeless(self) -> bool:
-        return not self._fits(self.cost) and not self._fits(self._least_cost())
+        return not self.fits and not self._fits(self._least_cost())
 
     def _fits(self, cost: Cost) -> bool:
         return cost.fits(self.target.ceiling(cost))
 
     def _whole_turns(self) -> set[int]:
-        return latest_request([*self.shelf.quotes, *quotes_of(self.tail)])
+        in_tail = quotes_of(reversed(self.tail))
+        return latest_request(chain(in_tail, self.shelf.quotes_newest_first()))
 
-    def _cut(self, at: int, *, is_needed: bool, at_any_cost: bool = False) -> None:
+    def _cut(
+        self,
+        at: int,
+        *,
+        is_needed: bool,
+        at_any_cost: bool = False,
+        min_tokens: int = tuning.MIN_VOLUME_TOKENS,
+    ) -> None:
         """Archives the turns before `at`, but for those that must stay."""
         has_store = self.drafter.has_store
-        spans = spans_between(self.entries, self.rounds, self.start, at, has_store=has_store)
+        spans = spans_between(
+            self.entries, self.rounds, self.start, at, has_store=has_store, min_tokens=min_tokens
+        )
         if not (volumes := self._seal(spans)):
             return
         kept = [entry for span in spans for entry in span.kept]
@@ -214,6 +246,7 @@ class Planner:
             (position, index, result)
             for position in range(first, self.end)
             for index, result in large_results(self.target, self.entries[position], above_tokens)
+            if result.call_id not in self.rounds.for_programs
         ]
         if not large:
             return

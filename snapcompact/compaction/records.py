@@ -2,7 +2,7 @@
 
 source  {id}           a `Record` as JSON; the id is the hash of that JSON
 source  {id}.turns     its messages exactly as given, as zstd of [[number, message], ...]
-source  {id}.thinking  tail messages whose thinking was dropped when it was sealed, likewise
+source  {id}.thinking  tail messages that lost thinking or citations when it was sealed, likewise
 page    {id}.{index}   a PNG, which can be drawn again from the two above
 """
 
@@ -17,7 +17,8 @@ import zstandard
 from snapcompact.compaction.memo import key_of
 from snapcompact.compaction.script import write_script
 from snapcompact.errors import CannotCompactError
-from snapcompact.formats import adapter_for, dumps, loads
+from snapcompact.formats import adapter_for, dumps
+from snapcompact.formats.codec import parse
 from snapcompact.formats.transcript import Data, Turn
 from snapcompact.renderer import Layout, Look, Sheet, typeset
 
@@ -64,7 +65,7 @@ class Record:
 
     @classmethod
     def decode(cls, data: bytes) -> "Record":
-        fields = loads(data)
+        fields = parse(data)
         if fields["version"] > FORMAT_VERSION:
             raise CannotCompactError("a newer snapcompact wrote this archive; upgrade to open it")
         record = cls(**{**fields, "page_starts": [tuple(p) for p in fields["page_starts"]]})
@@ -76,10 +77,9 @@ class Record:
     def turns(self) -> range:
         return range(self.first_turn, self.first_turn + len(self.roles))
 
-    def pages_of(self, turn: int) -> range:
-        """Indexes among this record's pages."""
-        first = self.page_at((turn, 0, 0, 0))
-        return range(first, bisect_right(self.page_starts, (turn + 1,)))
+    def pages_of(self, turn: int, *, first_page: int) -> list[int]:
+        stop = bisect_right(self.page_starts, (turn + 1,))
+        return list(range(first_page + self.page_at((turn, 0, 0, 0)), first_page + stop))
 
     def page_at(self, place: Place) -> int:
         return max(bisect_right(self.page_starts, place) - 1, 0)
@@ -116,4 +116,4 @@ def pack_turns(turns: Iterable[tuple[int, bytes]]) -> bytes:
 
 
 def unpack_turns(data: bytes) -> dict[int, Any]:
-    return dict(loads(zstandard.decompress(data)))
+    return dict(parse(zstandard.decompress(data)))

@@ -16,18 +16,20 @@ SOURCE_NOT_STORED = (
 SOURCE_GONE = "part of this archive has expired or was deleted; recall no longer reaches it"
 
 # Another budget gives other ids, which differ by a few tokens.
-_SLACK_TOKENS = 50
+SLACK_TOKENS = 50
 
 
-def over_budget(planner: Planner, preamble: Cost, untouched: Cost | None) -> OverBudgetError:
-    least, limits = planner.cost, planner.target.ceiling(planner.cost)
+def over_budget(
+    planner: Planner, limits: Cost, preamble: Cost, untouched: Cost | None
+) -> OverBudgetError:
+    least = planner.cost
     shares = {
         "system prompt and tools": preamble,
         "turns that must stay": total(entry.cost for entry in planner.kept),
         "archive text, with the latest request if it is there": planner.shelf.cost,
         "newest turns": total(entry.cost for entry in planner.tail),
     }
-    smallest_tokens = least.tokens + _SLACK_TOKENS
+    smallest_tokens = least.tokens + SLACK_TOKENS
     if untouched and untouched.tokens <= smallest_tokens:
         smallest_tokens = untouched.tokens
     unit, field = least.first_over(limits) or ("tokens", "budget_tokens")
@@ -36,6 +38,8 @@ def over_budget(planner: Planner, preamble: Cost, untouched: Cost | None) -> Ove
         f"{name} {getattr(cost, unit)}" for name, cost in shares.items() if getattr(cost, unit)
     )
     remedy = f"raise {field} or shorten the largest part"
+    if unit == "tokens" and size > planner.target.profile.window_tokens:
+        remedy = "that is more than the model's window, so shorten the largest part"
     if limits.images < planner.target.limits.images and unit == "images":
         edge_px = planner.target.profile.many_images_max_edge_px
         remedy = f"scale your images to at most {edge_px} px"

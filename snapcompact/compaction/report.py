@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from snapcompact.apis import Api
+from snapcompact.compaction.cost import Cost
 from snapcompact.errors import CannotCompactError
 from snapcompact.formats import Json
 from snapcompact.renderer import Layout
@@ -75,6 +76,8 @@ class Compaction:
     recall_tool: Json | None = None
     # The next request from start to end, also in a dry run. They add up to `report.tokens_after`.
     segments: list[Segment] = field(default_factory=list, repr=False)
+    # Its tokens, images and bytes. Pages count at their estimated size.
+    cost: Cost = field(default_factory=Cost, repr=False)
 
     def to_dict(self) -> Json:
         return {

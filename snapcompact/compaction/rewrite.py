@@ -1,6 +1,6 @@
 """One request in, the next request out: read, plan, store, draw, write, account."""
 
-from dataclasses import replace
+from itertools import dropwhile
 
 from snapcompact.compaction import assembly
 from snapcompact.compaction.accounting import Ledger
@@ -15,6 +15,7 @@ from snapcompact.compaction.planner import Planner
 from snapcompact.compaction.recall_tool import tool_definition
 from snapcompact.compaction.records import Record
 from snapcompact.compaction.refusals import (
+    SLACK_TOKENS,
     SOURCE_GONE,
     SOURCE_NOT_STORED,
     over_budget,
@@ -22,15 +23,21 @@ from snapcompact.compaction.refusals import (
 )
 from snapcompact.compaction.report import Compaction, Omission, Segment
 from snapcompact.compaction.shelf import Shelf
+from snapcompact.compaction.stale import (
+    asked_to_strip,
+    has_stale_thinking,
+    strip_citations,
+    strip_thinking,
+)
 from snapcompact.compaction.switching import is_drawn_for_another, restore
 from snapcompact.compaction.target import Target
-from snapcompact.compaction.thinking import asked_to_strip, has_stale_thinking, strip_thinking
 from snapcompact.compaction.vault import Reach, Vault, fetch_pages
 from snapcompact.errors import CannotCompactError, StoreError
 from snapcompact.formats import Json, dumps
 from snapcompact.formats.markers import Marker, markers_in
 
 _BYTE_RETRIES = 3
+_BUDGET_TRIALS = 5
 
 
 def rewrite(body: Json, target: Target, vault: Vault) -> Compaction:
@@ -47,8 +54,7 @@ def _within_real_bytes(body: Json, target: Target, vault: Vault | None) -> Compa
         result = Rewrite(body, target, vault).run()
         if result.request is body or (size := len(dumps(result.request))) <= limit:
             return result
-        lower = target.limits.bytes * limit // size * 9 // 10
-        target = replace(target, limits=replace(target.limits, bytes=lower))
+        target = target.with_limits(bytes=target.limits.bytes * limit // size * 9 // 10)
     raise CannotCompactError(
         f"the pages do not fit in {limit} bytes; raise max_request_bytes", field="max_request_bytes"
     )
@@ -88,31 +94,29 @@ class Rewrite:
         pieces = assembly.arrange(shelf, kept, tail)
         is_rewritten = bool(self.retired or (planner and planner.rewritten_at))
         records = self._records(shelf, tail + kept)
-        stale = self._last_stale_turn(planner, shelf, pieces) if is_rewritten else 0
-        asked = 0 if self.server_field else asked_to_strip(target, history.numbers)
-        pieces, unthought = strip_thinking(target, pieces, max(stale, asked))
+        archive = None if target.options.dry_run else self._save(records)
+        pieces, stripped = self._without_stale(pieces, planner, shelf, archive, is_rewritten)
 
         marker = assembly.archive_marker(target, self.body, pieces, self._wanted_markers(pieces))
         # The caller has since added markers, beside which ours is no longer legal.
         is_marked = len(history.archive_markers) == 1 and not self.server_field
         is_marker_stale = is_marked and history.archive_markers != [marker]
-        applied = is_rewritten or bool(unthought) or is_marker_stale
+        applied = is_rewritten or bool(stripped) or is_marker_stale
         segments = [Segment(self.preamble_key, self.preamble.tokens)]
         segments += assembly.segments_of(shelf, pieces)
+        cost = self.preamble + shelf.cost + total(p.cost for p in pieces if isinstance(p, Entry))
         report = target.report(
             applied=applied,
             reason=self._reason(planner, is_rewritten, applied),
             before=self.before.tokens,
-            after=sum(segment.tokens for segment in segments),
+            after=cost.tokens,
         )
         report.warnings += self.warnings + warnings_for(target, self.body, planner, records)
         is_retrievable = bool(self.vault) and not self.reach.missing
         Ledger(target, report, self.tokens).fill(
             records, shelf.volumes, kept + tail, retrievable=is_retrievable
         )
-        archive = None if target.options.dry_run else self._save(records)
-        if unthought:
-            report.omitted.append(self._set_aside(unthought, archive, is_stale=stale >= asked))
+        report.omitted += stripped
         request = self.body
         if applied and not target.options.dry_run:
             pages = assembly.planned_pages(pieces)
@@ -125,6 +129,7 @@ class Rewrite:
             report=report,
             recall_tool=tool_definition(target.adapter) if self.vault else None,
             segments=segments,
+            cost=cost,
         )
 
     def _switch(self) -> None:
@@ -153,8 +158,19 @@ class Rewrite:
 
     def _plan(self, shelf: Shelf) -> Planner:
         held = [volume.text for volume in shelf.volumes]
+        planner = self._walk(self.drafter, shelf)
+        # A guide that came with the request stays until the archive changes anyway.
+        is_changed = self.retired or [volume.text for volume in shelf.volumes] != held
+        if shelf.guide != self.guide and is_changed:
+            return self._plan(Shelf(self.target, self.guide, self.history.volumes))
+        if not planner.fits:
+            least, untouched = self._least_that_fits(planner), None if self.retired else self.before
+            raise over_budget(least, self.target.ceiling(least.cost), self.preamble, untouched)
+        return planner
+
+    def _walk(self, drafter: Drafter, shelf: Shelf) -> Planner:
         planner = Planner(
-            self.drafter,
+            drafter,
             self.history,
             shelf,
             self.preamble,
@@ -162,12 +178,24 @@ class Rewrite:
             retired=self.retired,
         )
         planner.walk()
-        # A guide that came with the request stays until the archive changes anyway.
-        is_changed = self.retired or [volume.text for volume in shelf.volumes] != held
-        if shelf.guide != self.guide and is_changed:
-            return self._plan(Shelf(self.target, self.guide, self.history.volumes))
-        if not planner.cost.fits(self.target.ceiling(planner.cost)):
-            raise over_budget(planner, self.preamble, None if self.retired else self.before)
+        return planner
+
+    def _least_that_fits(self, planner: Planner) -> Planner:
+        """A failed plan whose size would do as a budget.
+
+        What is kept around turns that must stay depends on where the cuts fall, and so on the
+        budget. Only planning again tells.
+        """
+        entries = dropwhile(lambda entry: entry.turn.role == "system", self.history.entries)
+        for _ in range(_BUDGET_TRIALS * any(entry.turn.stay for entry in entries)):
+            if planner.cost.tokens <= planner.target.limits.tokens:
+                break
+            target = self.target.with_limits(tokens=planner.cost.tokens + SLACK_TOKENS)
+            drafter = Drafter(target, has_store=self.drafter.has_store)
+            trial = self._walk(drafter, Shelf(target, self.guide, self.history.volumes))
+            if trial.fits:
+                break
+            planner = trial
         return planner
 
     def _records(self, shelf: Shelf, entries: list[Entry]) -> list[Record]:
@@ -196,28 +224,57 @@ class Rewrite:
         self.vault.save([r for r in retired + records if r.id not in held], drafts)
         return records[-1].id
 
-    def _set_aside(self, entries: list[Entry], archive: str | None, *, is_stale: bool) -> Omission:
-        """Stores the thinking that was dropped from turns that stay."""
-        is_stored = bool(archive and self.vault and self.vault.save_thinking(archive, entries))
-        why = "it is bound to a prefix that has changed" if is_stale else "strip_thinking"
-        turns = [entry.number for entry in entries]
-        return Omission("thinking", turns, why, is_stored or self.target.options.dry_run)
-
-    def _last_stale_turn(self, planner: Planner | None, shelf: Shelf, pieces: list[Piece]) -> int:
-        if not self.target.profile.binds_thinking:
-            return 0
-        options, sent_at = self.target.options, max(self.history.numbers)
+    def _without_stale(
+        self,
+        pieces: list[Piece],
+        planner: Planner | None,
+        shelf: Shelf,
+        archive: str | None,
+        is_rewritten: bool,
+    ) -> tuple[list[Piece], list[Omission]]:
+        """Strips thinking and citations from turns that stay, and stores those turns whole."""
+        target, stale = self.target, 0
         entries = [piece for piece in pieces if isinstance(piece, Entry)]
-        inlaid = [entry for entry in entries if entry.inlays]
-        texts = [volume.text for volume in shelf.volumes]
-        if planner and self.vault and options.budget_tokens and not self.retired:
-            prefix_key = key_of("".join([shelf.guide, *texts, *(entry.key for entry in inlaid)]))
-            # A history can reach us long after the turn at which we would first have cut it.
-            sent_at = 0 if options.dry_run else self.vault.first_sent_at(prefix_key, sent_at)
-            sent_at = max(sent_at, planner.rewritten_at)
-        is_only_inlaid = not self.retired and texts == [v.text for v in self.given.volumes]
-        changed_turn = inlaid[0].number if inlaid and is_only_inlaid else 0
-        return sent_at if has_stale_thinking(entries, changed_turn, sent_at) else 0
+        uncited: list[Entry] = []
+        if is_rewritten:
+            changed_turn = self._first_changed_turn(shelf, entries)
+            pieces, uncited = strip_citations(target, pieces, changed_turn)
+            if target.profile.binds_thinking:
+                sent_at = self._prefix_sent_at(planner, shelf, entries)
+                stale = sent_at if has_stale_thinking(entries, changed_turn, sent_at) else 0
+        asked = 0 if self.server_field else asked_to_strip(target, self.history.numbers)
+        pieces, unthought = strip_thinking(target, pieces, max(stale, asked))
+        originals = list({entry.number: entry for entry in unthought + uncited}.values())
+        is_stored = target.options.dry_run or bool(
+            originals and archive and self.vault and self.vault.save_stripped(archive, originals)
+        )
+        bound = "it is bound to a prefix that has changed" if stale >= asked else "strip_thinking"
+        losses = ("thinking", unthought, bound), ("citations", uncited, "their sources have moved")
+        return pieces, [
+            Omission(what, [entry.number for entry in lost], why, is_stored)
+            for what, lost, why in losses
+            if lost
+        ]
+
+    def _first_changed_turn(self, shelf: Shelf, entries: list[Entry]) -> int:
+        """0 unless all that changed is results drawn in place."""
+        is_same_shelf = [v.text for v in shelf.volumes] == [v.text for v in self.given.volumes]
+        inlaid = (entry.number for entry in entries if entry.inlays)
+        return next(inlaid, 0) if is_same_shelf and not self.retired else 0
+
+    def _prefix_sent_at(self, planner: Planner | None, shelf: Shelf, entries: list[Entry]) -> int:
+        """The last turn of the request that first had this rewritten prefix."""
+        options, now = self.target.options, max(self.history.numbers)
+        if not planner or not self.vault or not options.budget_tokens or self.retired:
+            return now
+        texts = [
+            shelf.guide,
+            *(v.text for v in shelf.volumes),
+            *(e.key for e in entries if e.inlays),
+        ]
+        # A history can reach us long after the turn at which we would first have cut it.
+        sent_at = 0 if options.dry_run else self.vault.first_sent_at(key_of("".join(texts)), now)
+        return max(sent_at, planner.rewritten_at)
 
     def _wanted_markers(self, pieces: list[Piece]) -> list[Marker]:
         """Those that the archive had, and those of the turns that it has now taken in."""

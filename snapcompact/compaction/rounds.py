@@ -21,6 +21,8 @@ class Rounds:
         # For each turn, the model's first turn since the latest prompt.
         self.opening: list[int | None] = []
         self.unanswered: set[int] = set()
+        # The calls whose results go to a program, which needs them as they are.
+        self.for_programs: set[str] = set()
         # Calls and results that lie in different rounds, such as those of a long-running tool.
         self._partners: dict[int, set[float]] = defaultdict(set)
         self._scan(system_needs_assistant_next)
@@ -28,8 +30,14 @@ class Rounds:
     def starts_between(self, start: int, stop: int) -> list[int]:
         return self.starts[bisect_right(self.starts, start) : bisect_left(self.starts, stop)]
 
+    def is_over_at(self, end: int) -> bool:
+        """Whether a round ends here, rather than waiting for more of a server's tool."""
+        return end == len(self._entries) or bool(self.starts_between(end - 1, end + 1))
+
     def staying(self, bounds: Sequence[int], must_stay: set[int]) -> set[int]:
         """The starts of the rounds between `bounds` that cannot be archived."""
+        if not must_stay and not self._partners:
+            return set()
         round_of = {i: start for start, stop in pairwise(bounds) for i in range(start, stop)}
         stays = {start for i, start in round_of.items() if i in must_stay}
         links = [(i, other) for i in round_of if i in self._partners for other in self._partners[i]]
@@ -53,17 +61,21 @@ class Rounds:
                     if waiting.get(part.call_id, index) != index:
                         self.unanswered.add(waiting[part.call_id])
                     callers[part.call_id] = waiting[part.call_id] = index
+                    if part.caller_id:
+                        self.for_programs.add(part.call_id)
+                        answered.append(callers.get(part.caller_id, index))
                 elif isinstance(part, Result) and part.call_id in callers:
                     answered.append(callers[part.call_id])
                     waiting.pop(part.call_id, None)
                     running.pop(part.call_id, None)
-                    running |= {part.call_id: index} if part.running else {}
-            answers_earlier = min(answered, default=index) < index
+                    if part.running:
+                        running[part.call_id] = index
             if role == "assistant":
                 opening = index if opening is None else opening
-                if previous_role != "assistant" and not answers_earlier:
-                    self.starts.append(index)
+                if previous_role != "assistant":
                     self.request_ends.append(index)
+                    if not answered or min(answered) == index:
+                        self.starts.append(index)
             elif entry.is_prompt:
                 opening = None
                 self.starts += [index] * users_may_start

@@ -29,7 +29,7 @@ _MIN_ESCAPED_CHARS = 8
 _SAMPLE_CHARS = 400
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Line:
     """A passage before its mark is final."""
 
@@ -108,9 +108,8 @@ def _describe(part: Prose | Data | Call | Result | Attachment, role: str) -> tup
         case Prose():
             return role, part.text, len(part.text)
         case Data():
-            return *_labelled("" if role == "text" else "data", part.label, part.text), len(
-                part.text
-            )
+            kind = "" if role == "text" else "data"
+            return *_labelled(kind, part.label, part.text), len(part.text)
         case Call():
             given = part.arguments
             text = unwrap(given) if isinstance(given, str) else flatten(given)
@@ -186,7 +185,10 @@ class _Pairing:
         queue = self._waiting.get(result.call_id)
         is_plain = bool(queue) and self._calls_in_round == 1
         if queue:
-            self._latest[result.call_id] = queue.popleft()
+            tag = result.tag
+            tagged = (c for c in queue if tag and isinstance(c.part, Call) and c.part.tag == tag)
+            queue.remove(first := next(tagged, queue[0]))
+            self._latest[result.call_id] = first
         call = self._latest.get(result.call_id)
         if call and not is_plain:
             line.label += f" of {call.name}"

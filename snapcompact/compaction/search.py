@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from snapcompact.errors import InvalidInputError, TooLargeError
@@ -10,8 +11,7 @@ from snapcompact.errors import InvalidInputError, TooLargeError
 MAX_QUERY_CHARS = 1000
 MAX_CANDIDATES = 100_000
 
-_ONE_ERROR_FROM_CHARS = 5
-_TWO_ERRORS_FROM_CHARS = 9
+_ERRORS_FROM_CHARS = (5, 9)  # the lengths from which one error is allowed, and two
 
 
 class Hit(NamedTuple):
@@ -28,35 +28,35 @@ class Finder:
             raise InvalidInputError(
                 f"the query must have 1 to {MAX_QUERY_CHARS} characters", field="q"
             )
-        self._query = query.lower()
-        self._errors = (len(query) >= _ONE_ERROR_FROM_CHARS) + (
-            len(query) >= _TWO_ERRORS_FROM_CHARS
-        )
+        given, query = query, _lower(query)
+        self._query = query
+        self._errors = sum(len(query) >= chars for chars in _ERRORS_FROM_CHARS)
+        # With k errors, one of k + 1 pieces of the query is intact: only those are tried.
+        cuts = [len(query) * index // (self._errors + 1) for index in range(self._errors + 2)]
+        self._pieces = [(first, query[first:stop]) for first, stop in pairwise(cuts)]
         self._fuzzy = fuzzy
         # Pages show a call's JSON arguments unescaped, so that is how a model asks for them.
-        spellings = (query, json.dumps(query, ensure_ascii=False)[1:-1], json.dumps(query)[1:-1])
+        spellings = (given, json.dumps(given, ensure_ascii=False)[1:-1], json.dumps(given)[1:-1])
         self._literal = re.compile("|".join(map(re.escape, dict.fromkeys(spellings))))
         self._candidates = 0
 
     def find(self, text: str) -> Iterator[Hit]:
         if not self._fuzzy:
             return (Hit(*match.span(), 0) for match in self._literal.finditer(text))
-        # Only this one letter grows when lowered, which would shift every later position.
-        return self._near(text.replace("İ", "i").lower())
+        return self._near(_lower(text))
 
     def _near(self, text: str) -> Iterator[Hit]:
-        """With k errors, one of k + 1 pieces of the query is intact: only those are tried."""
-        query, pieces = self._query, self._errors + 1
         starts: set[int] = set()
-        for index in range(pieces):
-            first, stop = len(query) * index // pieces, len(query) * (index + 1) // pieces
-            self._candidates += text.count(query[first:stop])
+        for first, piece in self._pieces:
+            if not (count := text.count(piece)):
+                continue
+            self._candidates += count
             if self._candidates > MAX_CANDIDATES:
                 raise TooLargeError(
                     "the query is too common for a tolerant search; lengthen it or search exactly",
                     field="q",
                 )
-            found = re.finditer(re.escape(query[first:stop]), text)
+            found = re.finditer(re.escape(piece), text)
             starts.update(match.start() - first for match in found)
         best: Hit | None = None
         for start in sorted(starts):
@@ -84,3 +84,8 @@ class Finder:
         return min(
             (h for h in hits if h.distance <= errors), key=lambda h: h.distance, default=None
         )
+
+
+def _lower(text: str) -> str:
+    # Only this one letter grows when lowered, which would shift every later position.
+    return text.replace("İ", "i").lower()

@@ -1,7 +1,7 @@
 """The volumes of one request, and what they give up when they no longer fit."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -30,9 +30,8 @@ class Shelf:
     def cost(self) -> Cost:
         return self._text_cost(self.volumes) + self._picture_cost()
 
-    @property
-    def quotes(self) -> list[Quote]:
-        return [quote for volume in self.volumes for quote in volume.note.quotes]
+    def quotes_newest_first(self) -> Iterator[Quote]:
+        return (q for volume in reversed(self.volumes) for q in reversed(volume.note.quotes))
 
     def least_cost(self, whole_turns: Collection[int]) -> Cost:
         return self._text_cost(self._least(whole_turns))

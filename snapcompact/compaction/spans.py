@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from snapcompact.compaction import tuning
@@ -33,20 +33,29 @@ class Span(NamedTuple):
 
 
 def spans_between(
-    entries: Sequence[Entry], rounds: Rounds, start: int, stop: int, *, has_store: bool
+    entries: Sequence[Entry],
+    rounds: Rounds,
+    start: int,
+    stop: int,
+    *,
+    has_store: bool,
+    min_tokens: int,
 ) -> list[Span]:
-    """They cover `entries[start:stop]`, but for system messages left over at the end."""
+    """They cover `entries[start:stop]`, but for system messages left over at the end.
+
+    A run before a round that stays becomes a volume only if it has `min_tokens`.
+    """
     bounds = [start, *rounds.starts_between(start, stop), stop] if stop > start else []
     fixed = {i for i in range(start, stop) if _must_stay(entries[i], has_store)}
     staying = rounds.staying(bounds, fixed)
     spans: list[Span] = []
     span: list[Entry] = []
     tokens = 0
+    sums = [0, *accumulate(entry.source.cost.tokens for entry in entries[start:stop])]
     for first, end in pairwise(bounds):
-        turns = list(entries[first:end])
-        size = sum(entry.source.cost.tokens for entry in turns)
+        turns, size = list(entries[first:end]), sums[end - start] - sums[first - start]
         if first in staying:
-            spans += [Span(span, stays=tokens < tuning.MIN_VOLUME_TOKENS)] if span else []
+            spans += [Span(span, stays=tokens < min_tokens)] if span else []
             span, tokens = [], 0
             # A system message may not come right before the archive's next message.
             while turns and turns[-1].turn.role == "system":

@@ -48,7 +48,8 @@ def restore(drafter: Drafter, history: History, reach: Reach, vault: Vault) -> H
 
 
 def _redrawn(drafter: Drafter, sources: list[tuple[Record, list[Entry]]]) -> list[Volume]:
-    whole_turns = latest_request(quote for _, entries in sources for quote in quotes_of(entries))
+    archived = [entry for _, entries in sources for entry in entries]
+    whole_turns = latest_request(quotes_of(reversed(archived)))
     volumes: list[Volume] = []
     for record, entries in sources:
         volume = seal(

@@ -1,10 +1,11 @@
 """Chooses how much of the newest history stays as it is."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import replace
 
 from snapcompact.compaction import tuning
-from snapcompact.compaction.cost import Cost, total
+from snapcompact.compaction.cost import Cost, count_within
 from snapcompact.compaction.entries import Entry
 from snapcompact.compaction.target import Target
 
@@ -22,23 +23,22 @@ def choose_tail(
 
     Where one large round lies across that range, the tail starts after it.
     """
-    if len(bounds) == 2:
-        return bounds[0]
-    sizes, size = {}, Cost()
-    for start, stop in reversed(list(pairwise(bounds))):
-        size += total(entry.cost for entry in entries[start:stop])
-        sizes[start] = size
-    wanted, is_given = (
-        wanted_tail_tokens(target, room),
-        target.options.keep_recent_tokens is not None,
-    )
-    most = room.scaled(tuning.MAX_GIVEN_TAIL_SHARE if is_given else tuning.MAX_TAIL_SHARE)
+    first, end = bounds[0], bounds[-1]
+    wanted = wanted_tail_tokens(target, room)
+    is_given = target.options.keep_recent_tokens is not None
     if is_first and not is_given:
-        wanted = min(wanted, int(size.tokens * tuning.FIRST_TAIL_SHARE))
-    fitting = [cut for cut, size in sizes.items() if size.fits(most) and size.tokens <= 2 * wanted]
-    enough = [cut for cut in fitting if sizes[cut].tokens >= wanted]
+        history_tokens = sum(entry.cost.tokens for entry in entries[first:end])
+        wanted = min(wanted, int(history_tokens * tuning.FIRST_TAIL_SHARE))
+    most = room.scaled(tuning.MAX_GIVEN_TAIL_SHARE if is_given else tuning.MAX_TAIL_SHARE)
+
+    def longest_tail(tokens: int) -> int:
+        newest_first = (entries[index].cost for index in reversed(range(first, end)))
+        return end - count_within(newest_first, replace(most, tokens=min(tokens, most.tokens)))
+
+    fitting = bounds[bisect_left(bounds, longest_tail(2 * wanted)) : -1]
+    enough = fitting[: bisect_right(fitting, longest_tail(wanted - 1) - 1)][::-1]
     if not enough:
-        return fitting[-1] if fitting else bounds[-2]
+        return fitting[0] if fitting else bounds[-2]
     # Some vendors tie a step's calls to the thinking before them.
     prompts = [cut for cut in enough if entries[cut].is_prompt]
     thoughts = [cut for cut in enough if entries[cut].turn.opens_with_thinking]

@@ -1,7 +1,7 @@
 """The caller's options resolved against a model: what to draw for, and within which limits."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from snapcompact.compaction import tuning
@@ -15,6 +15,7 @@ from snapcompact.models import Profile, profile_for
 from snapcompact.renderer import Look, Sheet
 
 _BLOCK_BYTES = 160
+_MODEL_IF_UNNAMED = {"gemini": "gemini", "openai-chat": "gpt", "openai-responses": "gpt"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Target:
     sheet: Sheet
     limits: Cost
     max_pages: int | None
+    is_model_guessed: bool
 
     @classmethod
     def resolve(
@@ -38,12 +40,16 @@ class Target:
     ) -> "Target":
         body = None if isinstance(source, str) else source
         model = options.model or (body or {}).get("model")
-        if model is not None and not isinstance(model, str):
+        if not isinstance(model, str | None):
             raise InvalidInputError("`model` must be a string", field="model")
-        profile = profile_for(model, route=options.route, models_file=models_file)
+        profile_of = partial(profile_for, route=options.route, models_file=models_file)
+        profile = profile_of(model)
         api = options.api or profile.default_api
         if body is not None and not options.api:
             api = detect_api(body, prefer=api)
+        # Gemini's model is in the URL, and the default model's type is too small for others.
+        guess = None if model else _MODEL_IF_UNNAMED.get(api)
+        profile = profile_of(guess) if guess else profile
         look = Look(
             options.style or profile.style, options.ink or profile.ink, options.repeat, options.fold
         )
@@ -58,7 +64,10 @@ class Target:
             profile.max_images if options.max_images is None else options.max_images,
             options.max_request_bytes or profile.max_request_bytes,
         )
-        return cls(options, profile, adapter_for(api), look, sheet, limits, max_pages)
+        return cls(options, profile, adapter_for(api), look, sheet, limits, max_pages, bool(guess))
+
+    def with_limits(self, **limits: int) -> "Target":
+        return replace(self, limits=replace(self.limits, **limits))
 
     @cached_property
     def key(self) -> str:
@@ -131,10 +140,6 @@ class Target:
             )
 
     def report(self, *, applied: bool, reason: str, before: int, after: int) -> Report:
-        unknown = (
-            f"{self.profile.name} is not a known model, so pages use large type and low limits; "
-            "describe it in a models file"
-        )
         return Report(
             applied=applied,
             reason=reason,
@@ -144,5 +149,17 @@ class Target:
             tokens_before=before,
             tokens_after=after,
             dry_run=self.options.dry_run,
-            warnings=[] if self.profile.known else [unknown],
+            warnings=self._warnings(),
         )
+
+    def _warnings(self) -> list[str]:
+        if self.is_model_guessed:
+            return [
+                f"no model is named, so pages are drawn as for {self.profile.family}; give `model`"
+            ]
+        if self.profile.known:
+            return []
+        return [
+            f"{self.profile.name} is not a known model, so pages use large type and low limits; "
+            "describe it in a models file"
+        ]

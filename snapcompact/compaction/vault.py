@@ -44,7 +44,7 @@ class Vault:
         if new:
             self.store.add("source", new)
 
-    def save_thinking(self, record_id: str, entries: Sequence[Entry]) -> bool:
+    def save_stripped(self, record_id: str, entries: Sequence[Entry]) -> bool:
         """Whether these very turns are what is now stored beside the record."""
         key, data = f"{record_id}.thinking", _packed(entries)
         stored = self.store.get("source", [key])[0] or self.store.add("source", {key: data})[key]
@@ -67,7 +67,7 @@ class Vault:
     def messages(self, record: Record) -> dict[int, Any] | None:
         return self._unpacked(f"{record.id}.turns")
 
-    def thinking(self, record: Record) -> dict[int, Any]:
+    def stripped(self, record: Record) -> dict[int, Any]:
         return self._unpacked(f"{record.id}.thinking") or {}
 
     def delete(self, records: Sequence[Record]) -> None:

@@ -1,6 +1,6 @@
 """A volume: pages, carried attachments, and the note that closes them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from snapcompact.compaction.cost import Cost, total
@@ -104,9 +104,8 @@ def seal(
     return volume_of(target, note, pages, [picture for _, picture in attached])
 
 
-def quotes_of(entries: Sequence[Entry], as_text: Collection[int] = ()) -> list[Quote]:
+def quotes_of(entries: Iterable[Entry], as_text: Collection[int] = ()) -> Iterator[Quote]:
     """All that the user said, and what the model said in turns that pages cannot show."""
-    quotes = []
     for entry in entries:
         role = entry.turn.role
         if role != "user" and not (role == "assistant" and entry.number in as_text):
@@ -116,10 +115,9 @@ def quotes_of(entries: Sequence[Entry], as_text: Collection[int] = ()) -> list[Q
             if not isinstance(part, Prose) or not part.text.strip():
                 continue
             if role == "user":
-                quotes.append(Quote(entry.number, speaker, part.text))
+                yield Quote(entry.number, speaker, part.text)
             elif reads_better_as_text(part.text):
-                quotes.append(Quote(entry.number, "assistant", part.text))
-    return quotes
+                yield Quote(entry.number, "assistant", part.text)
 
 
 def _carry(

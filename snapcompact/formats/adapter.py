@@ -37,10 +37,13 @@ class Adapter(ABC):
     def read(self, message: Any, index: int = 0) -> Turn:
         try:
             return self._read(message)
-        except (AttributeError, KeyError, TypeError, RecursionError):
+        except (AttributeError, KeyError, TypeError, RecursionError) as error:
             field = f"{self.history_key}[{index}]"
+            is_missing = isinstance(error, KeyError)
+            cause = f"a valid `{error.args[0]}` is missing" if is_missing else "a type is wrong"
             raise InvalidInputError(
-                f"`{field}` is not a valid {self.api} message; check it or name the right `api`",
+                f"`{field}` is not a valid {self.api} message: {cause}; "
+                "check it or name the right `api`",
                 field=field,
             ) from None
 
@@ -69,6 +72,10 @@ class Adapter(ABC):
     def without_thinking(self, message: Json) -> Json | None:
         """None if nothing else is in the message."""
         return message
+
+    def without_lost_citations(self, messages: Sequence[Json]) -> Sequence[Json]:
+        """These are all that remain of a history. One that needs no change comes back itself."""
+        return messages
 
     def user_message(self, blocks: list[Json]) -> Json:
         return {"role": "user", self.content_key: blocks}
@@ -100,19 +107,23 @@ class Adapter(ABC):
 
 
 def string(value: Any) -> str:
-    if value is None:
-        return ""
-    if not isinstance(value, str):
+    if isinstance(value, str):
+        return value
+    if value is not None:
         raise TypeError("not a string")
-    return value
+    return ""
 
 
 def blocks_of(content: Any, text_type: str = "text") -> Sequence[Json]:
     if isinstance(content, str):
         return [{"type": text_type, "text": content}]
-    if content is not None and not isinstance(content, list | tuple):
+    if content is not None and not isinstance(content, (list, tuple)):
         raise TypeError("not a list")
     return content or ()
+
+
+def caller_of(call: Json, key: str) -> str:
+    return string((call.get("caller") or {}).get(key))
 
 
 def unknown(label: str, block: Json) -> Data:

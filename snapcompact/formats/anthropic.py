@@ -5,7 +5,7 @@ from typing import Any
 
 import pybase64
 
-from snapcompact.formats.adapter import Adapter, blocks_of, result_parts, string, unknown
+from snapcompact.formats.adapter import Adapter, blocks_of, caller_of, result_parts, string, unknown
 from snapcompact.formats.codec import Json, plain
 from snapcompact.formats.flatten import readable
 from snapcompact.formats.transcript import (
@@ -60,6 +60,23 @@ class Anthropic(Adapter):
         content = [block for block in message["content"] if block["type"] not in _THINKING]
         return {**message, "content": content} if content else None
 
+    def without_lost_citations(self, messages: Sequence[Json]) -> Sequence[Json]:
+        # A citation of a search that is gone is a 400. Any other counts sources from the start
+        # of the request, so that it would now name the wrong one.
+        found_urls: set[str] = set()
+        cleaned = []
+        for message in messages:
+            blocks, is_changed = [], False
+            for block in blocks_of(message.get("content")):
+                if block["type"] == "web_search_tool_result":
+                    found_urls.update(_urls(block.get("content")))
+                elif block["type"] == "text" and not found_urls >= _urls(block.get("citations")):
+                    block = {key: value for key, value in block.items() if key != "citations"}
+                    is_changed = True
+                blocks.append(block)
+            cleaned.append({**message, "content": blocks} if is_changed else message)
+        return cleaned
+
     def image_block(self, png: bytes, detail: str | None) -> Json:
         data = pybase64.b64encode_as_string(png)
         source = {"type": "base64", "media_type": "image/png", "data": data}
@@ -69,13 +86,16 @@ class Anthropic(Adapter):
         self, message: Json, slot: int, text: str, images: list[Json]
     ) -> tuple[Json, list[Json]]:
         content = list(message["content"])
+        result = content[slot]
         others = [
             block
-            for block in blocks_of(content[slot].get("content"))
-            if block["type"] in _ANCHORS or isinstance(_part(block), Attachment)
+            for block in blocks_of(result.get("content"))
+            if block["type"] == "browser_state" or isinstance(_part(block), Attachment)
         ]
-        content[slot] = {**content[slot], "content": [self.text_block(text), *images, *others]}
-        return {**message, "content": content}, []
+        # A failed result may hold only text, so its pages follow the round's results.
+        inside, after = ([], images) if _has_failed(result) else (images, [])
+        content[slot] = {**result, "content": [self.text_block(text), *inside, *others]}
+        return {**message, "content": content}, after
 
     def tool_definition(self, name: str, description: str, schema: Json) -> Json:
         return {"name": name, "description": description, "input_schema": schema}
@@ -87,17 +107,19 @@ class Anthropic(Adapter):
     def _read(self, message: Json) -> Turn:
         role = message["role"]
         if role not in ("user", "assistant", "system"):
-            raise KeyError(role)
+            raise KeyError("role")
         turn = Turn(role, [])
         for slot, block in enumerate(blocks_of(message.get("content"))):
-            kinds = [block["type"]]
             if block["type"] == "tool_result":
                 inner = blocks_of(block.get("content"))
-                kinds = [child["type"] for child in inner]
-                turn.parts += result_parts(_result(block, slot), map(_part, inner))
+                is_anchor = any(child["type"] in _ANCHORS for child in inner)
+                # Tool references may not be mixed with the text and pages that would replace them.
+                result = _result(block, None if is_anchor else slot)
+                turn.parts += result_parts(result, (p for child in inner for p in _parts(child)))
             else:
-                turn.parts.append(_part(block))
-            if role != "system" and not _ANCHORS.isdisjoint(kinds):
+                is_anchor = block["type"] in _ANCHORS
+                turn.parts += _parts(block)
+            if is_anchor:
                 turn.stay = "anchored"
         if role == "system":
             if message.get("output_config"):
@@ -111,10 +133,30 @@ class Anthropic(Adapter):
         return _part(tool_call)
 
 
+def _urls(sources: Any) -> set[str]:
+    items = sources if isinstance(sources, list | tuple) else ()
+    return {str(item.get("url")) for item in items if isinstance(item, dict)}
+
+
+def _has_failed(result: Json) -> bool:
+    return bool(result.get("is_error")) or result.get("status") == "failed"
+
+
 def _result(block: Json, slot: int | None) -> Result:
-    status = block.get("status")
-    failed = bool(block.get("is_error")) or status == "failed"
-    return Result(string(block["tool_use_id"]), "", failed, status == "running", slot=slot)
+    is_running = block.get("status") == "running"
+    return Result(string(block["tool_use_id"]), "", _has_failed(block), is_running, slot=slot)
+
+
+def _parts(block: Json) -> list[Part]:
+    """The block, then the attachments inside it: a document's images, or a fetched PDF."""
+    inner: Sequence[Json] = ()
+    if block["type"] == "document":
+        inner = blocks_of(block["source"].get("content"))
+    elif block["type"] == "web_fetch_tool_result" and block["content"].get("content"):
+        inner = [block["content"]["content"]]
+    else:
+        return [_part(block)]
+    return [_part(block), *(part for part in map(_part, inner) if isinstance(part, Attachment))]
 
 
 def _part(block: Json) -> Part:
@@ -127,7 +169,8 @@ def _part(block: Json) -> Part:
     if kind in ("image", "document"):
         return _source(kind, block)
     if kind.endswith("tool_use"):
-        return Call(string(block["id"]), string(block["name"]), block.get("input", {}))
+        call_id, name = string(block["id"]), string(block["name"])
+        return Call(call_id, name, block.get("input", {}), caller_id=caller_of(block, "tool_id"))
     if kind.endswith("_tool_result"):
         result, content = _result(block, None), block.get("content", "")
         result.text, result.sealed_chars = readable(content)

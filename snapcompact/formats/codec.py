@@ -14,13 +14,14 @@ MAX_NESTING = 200
 
 # orjson writes at most 254 levels, so this many spare levels make it enforce MAX_NESTING.
 _SPARE_LEVELS = 254 - MAX_NESTING
+_COPIED_BELOW_BYTES = 1 << 20
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _TOO_DEEP = f"the JSON is nested over {MAX_NESTING} levels deep; flatten it"
 
 
 def loads(data: bytes | str) -> Any:
     try:
-        value = _parse(data)
+        value = parse(data)
     except json.JSONDecodeError as error:
         raise InvalidInputError(
             f"malformed JSON at line {error.lineno}, column {error.colno}: {error.msg}"
@@ -38,7 +39,9 @@ def loads(data: bytes | str) -> Any:
 def dumps(value: Any) -> bytes:
     """Also writes bytes, as base64, and the SDKs' own objects."""
     try:
-        return orjson.dumps(value, default=_as_json)
+        data = orjson.dumps(value, default=_as_json)
+        # orjson's result holds on to at least 4 kB, and up to ten times its length.
+        return bytes(memoryview(data)) if len(data) < _COPIED_BELOW_BYTES else data
     except orjson.JSONEncodeError:
         pass
     try:
@@ -68,7 +71,8 @@ def as_body(request: Any) -> Json:
     return body
 
 
-def _parse(data: bytes | str) -> Any:
+def parse(data: bytes | str) -> Any:
+    """`loads` without its checks, for JSON that we wrote."""
     # orjson refuses lone surrogates and a BOM, and rounds integers past 64 bits.
     encoded = data.encode(errors="surrogatepass") if isinstance(data, str) else data
     if b"0" * 19 not in encoded.translate(_DIGITS_TO_ZERO):
@@ -108,6 +112,11 @@ def _holders(values: list[Any]) -> list[Any]:
 def _as_json(value: Any) -> Any:
     if isinstance(value, bytes):
         return pybase64.b64encode_as_string(value)
+    # The SDKs take a Pydantic class for a schema, and `omit` for a parameter that is not given.
+    if isinstance(value, type) and hasattr(value, "model_json_schema"):
+        return value.model_json_schema()
+    if type(value).__name__ in ("Omit", "NotGiven"):
+        return None
     if hasattr(value, "model_dump"):
         unsent = getattr(value, "__api_exclude__", None)
         return value.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=unsent)

@@ -1,5 +1,6 @@
 """Tells the four APIs apart."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from snapcompact.apis import APIS, Api
@@ -15,9 +16,27 @@ _ADAPTERS: dict[str, Adapter] = {
     adapter.api: adapter for adapter in (Anthropic(), OpenAIChat(), OpenAIResponses(), Gemini())
 }
 _RESPONSES_FIELDS = ("input", "previous_response_id", "conversation")
-_ANTHROPIC_FIELDS = ("system", "stop_sequences", "anthropic_version", "context_management")
-_CHAT_FIELDS = ("max_completion_tokens", "stream_options", "response_format", "functions")
-_CHAT_BLOCKS = ("image_url", "input_audio", "file", "refusal")
+_ANTHROPIC_FIELDS = (
+    "anthropic_version",
+    "context_management",
+    "output_config",
+    "stop_sequences",
+    "system",
+)
+_CHAT_FIELDS = (
+    "frequency_penalty",
+    "functions",
+    "max_completion_tokens",
+    "n",
+    "parallel_tool_calls",
+    "presence_penalty",
+    "reasoning_effort",
+    "response_format",
+    "seed",
+    "stop",
+    "stream_options",
+)
+_CHAT_BLOCKS = ("image_url", "video_url", "audio_url", "input_audio", "file", "refusal")
 
 
 def adapter_for(api: str) -> Adapter:
@@ -48,8 +67,10 @@ def detect_api(body: Json, *, prefer: Api | None = None) -> Api:
         return "anthropic"
     if any(field in body for field in _CHAT_FIELDS):
         return "openai-chat"
-    is_claude = prefer == "anthropic" if prefer else "claude" in str(body.get("model"))
-    return "anthropic" if is_claude else "openai-chat"
+    model = str(body.get("model"))
+    is_claude = prefer == "anthropic" if prefer else "claude" in model
+    # Only gateways put the vendor before the name, and they speak Chat.
+    return "anthropic" if is_claude and "anthropic/claude" not in model else "openai-chat"
 
 
 def detect_call_api(tool_call: Any) -> Api:
@@ -61,20 +82,22 @@ def detect_call_api(tool_call: Any) -> Api:
     return "openai-chat" if _get(tool_call, "function") else "gemini"
 
 
-def _by_messages(messages: list[Any]) -> Api | None:
+def _by_messages(messages: Sequence[Any]) -> Api | None:
     if messages and _get(messages[0], "role") == "system":
         return "openai-chat"
     for message in messages:
-        if _get(message, "role") in ("tool", "developer") or _get(message, "tool_calls"):
+        if not isinstance(message, dict):
+            message = getattr(message, "__dict__", {})
+        if message.get("role") in ("tool", "developer") or message.get("tool_calls"):
             return "openai-chat"
-        for block in _items(_get(message, "content")):
+        for block in _items(message.get("content")):
             if (kind := _get(block, "type")) != "text":
                 return "openai-chat" if kind in _CHAT_BLOCKS else "anthropic"
     return None
 
 
-def _items(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else []
+def _items(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, (list, tuple)) else ()
 
 
 def _get(holder: Any, name: str) -> Any:

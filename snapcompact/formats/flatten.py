@@ -20,14 +20,7 @@ def unwrap(text: str) -> str:
     if not text.startswith("{"):
         return text
     try:
-        # Numbers keep their spelling: 1.10 is a version, not 1.1.
-        value = json.loads(
-            text,
-            parse_float=orjson.Fragment,
-            parse_int=orjson.Fragment,
-            parse_constant=orjson.Fragment,
-            object_pairs_hook=_without_duplicates,
-        )
+        value = _DECODER.decode(text)
         orjson.dumps(value)
     except (ValueError, RecursionError, orjson.JSONEncodeError):
         return text
@@ -35,7 +28,7 @@ def unwrap(text: str) -> str:
 
 
 def readable(value: Any) -> tuple[str, int]:
-    """Flattens a vendor's block without its encrypted fields, and says how long those are."""
+    """Flattens a vendor's block without files and encrypted fields, and measures the latter."""
     sealed_chars = 0
 
     def opened(item: Any) -> Any:
@@ -44,6 +37,8 @@ def readable(value: Any) -> tuple[str, int]:
             return [opened(child) for child in item]
         if not isinstance(item, dict):
             return item
+        if item.get("type") == "base64":
+            return item.get("media_type")
         sealed_chars += sum(len(str(item[key])) for key in _SEALED_KEYS if key in item)
         return {key: opened(child) for key, child in item.items() if key not in _SEALED_KEYS}
 
@@ -71,3 +66,12 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members) < len(pairs):
         raise ValueError("a key is repeated")
     return members
+
+
+# Numbers keep their spelling: 1.10 is a version, not 1.1.
+_DECODER = json.JSONDecoder(
+    parse_float=orjson.Fragment,
+    parse_int=orjson.Fragment,
+    parse_constant=orjson.Fragment,
+    object_pairs_hook=_without_duplicates,
+)

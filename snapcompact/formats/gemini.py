@@ -1,5 +1,6 @@
 """Gemini's generateContent API, which takes each key in camel case and in snake case."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
@@ -53,7 +54,7 @@ class Gemini(Adapter):
     def with_result(
         self, message: Json, slot: int, text: str, images: list[Json]
     ) -> tuple[Json, list[Json]]:
-        parts = list(message["parts"])
+        parts = list(_parts_of(message))
         key = "functionResponse" if parts[slot].get("functionResponse") else "function_response"
         answer = parts[slot][key]
         response = {"error" if _failed(answer.get("response")) else "output": text}
@@ -72,10 +73,10 @@ class Gemini(Adapter):
 
     def _read(self, message: Json) -> Turn:
         turn = Turn("assistant" if message.get("role") == "model" else "user", [])
-        for slot, part in enumerate(blocks_of(message.get("parts"))):
+        for slot, part in enumerate(_parts_of(message)):
             if answer := _field(part, "functionResponse"):
                 turn.parts.append(_result(answer, slot))
-                turn.parts += map(_part, blocks_of(answer.get("parts")))
+                turn.parts += map(_part, _parts_of(answer))
             else:
                 turn.parts.append(_part(part))
         return turn
@@ -86,6 +87,12 @@ class Gemini(Adapter):
 
 def _field(holder: Json, name: str) -> Any:
     return holder.get(name) or holder.get(_SNAKE_CASE[name])
+
+
+def _parts_of(holder: Json) -> Sequence[Json]:
+    """The REST API takes a single object wherever it takes a list."""
+    parts = holder.get("parts")
+    return [parts] if isinstance(parts, dict) else blocks_of(parts)
 
 
 def _role_if_bare(item: Any) -> str | None:
@@ -104,7 +111,8 @@ def _result(answer: Json, slot: int) -> Result:
     is_wrapped = len(values) == 1 and isinstance(values[0], str)
     is_wrapped = is_wrapped and not response.keys().isdisjoint(("output", "result", "error"))
     text = values[0] if is_wrapped else flatten(response)
-    return Result(string(answer.get("id") or answer["name"]), text, _failed(response), slot=slot)
+    name, tag = string(answer["name"]), string(answer.get("id"))
+    return Result(name, text, _failed(response), slot=slot, tag=tag)
 
 
 def _part(part: Json) -> Part:
@@ -113,8 +121,9 @@ def _part(part: Json) -> Part:
     if part.get("text") is not None:
         return Prose(string(part["text"]))
     if call := _field(part, "functionCall"):
+        # Calls pair by name: either side may leave out the id that the other has.
         name = string(call["name"])
-        return Call(string(call.get("id")) or name, name, call.get("args") or {})
+        return Call(name, name, call.get("args") or {}, tag=string(call.get("id")))
     if code := _field(part, "executableCode"):
         return Call(_CODE_CALL, _CODE_CALL, string(code.get("code")))
     if run := _field(part, "codeExecutionResult"):

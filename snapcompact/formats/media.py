@@ -5,6 +5,7 @@ import io
 
 import pybase64
 
+from snapcompact.formats.adapter import string
 from snapcompact.formats.codec import Json
 from snapcompact.formats.transcript import Attachment
 
@@ -17,6 +18,21 @@ def from_url(url: str, kind: str, block: Json | None, detail: str | None = None)
     if separator and head.startswith("data:"):
         return Attachment(head.removeprefix("data:") or kind, data, detail=detail, block=block)
     return Attachment(kind, reference=url, detail=detail, block=block)
+
+
+def from_file(file: Json, block: Json) -> Attachment:
+    """OpenAI's file part, whose `file_data` is a data URL or bare base64."""
+    data = string(file.get("file_data"))
+    if data and not data.startswith("data:"):
+        return Attachment("document", data, block=block)
+    return from_url(data or string(file.get("file_url") or file.get("file_id")), "document", block)
+
+
+def from_audio(block: Json) -> Attachment:
+    if audio := block.get("input_audio"):
+        return Attachment(f"audio/{audio.get('format')}", string(audio["data"]), block=block)
+    # Only a tool's output takes this form.
+    return from_url(string(block.get("audio_url") or block["file_id"]), "audio", None)
 
 
 def png_url(png: bytes) -> str:

@@ -3,8 +3,17 @@
 from snapcompact.formats.adapter import Adapter, blocks_of, result_parts, string, unknown
 from snapcompact.formats.codec import Json
 from snapcompact.formats.flatten import flatten
-from snapcompact.formats.media import from_url, png_url
-from snapcompact.formats.transcript import Attachment, Call, Part, Prose, Result, Thinking, Turn
+from snapcompact.formats.media import from_audio, from_file, from_url, png_url
+from snapcompact.formats.transcript import (
+    Attachment,
+    Call,
+    Data,
+    Part,
+    Prose,
+    Result,
+    Thinking,
+    Turn,
+)
 
 # Where gateways and other vendors put a model's thinking.
 _THINKING_KEYS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
@@ -39,6 +48,8 @@ class OpenAIChat(Adapter):
     def _read(self, message: Json) -> Turn:
         role = string(message["role"])
         parts = [_part(block) for block in blocks_of(message.get("content"))]
+        if role in ("user", "assistant") and parts and message.get("name"):
+            parts.append(Data("author", string(message["name"])))
         if role == "user":
             return Turn("user", parts)
         if role in ("tool", "function"):
@@ -66,13 +77,13 @@ def _part(block: Json) -> Part:
     kind = string(block["type"])
     if kind in ("text", "refusal"):
         return Prose(string(block[kind]))
-    if kind == "image_url":
-        image = block[kind] if isinstance(block[kind], dict) else {"url": block[kind]}
-        return from_url(string(image["url"]), "image", block, string(image.get("detail")) or None)
+    # Other hosts also take `video_url` and `audio_url`.
+    if kind in ("image_url", "video_url", "audio_url"):
+        link = block[kind] if isinstance(block[kind], dict) else {"url": block[kind]}
+        detail = string(link.get("detail")) or None
+        return from_url(string(link["url"]), kind.removesuffix("_url"), block, detail)
     if kind == "file":
-        file = block[kind]
-        return from_url(string(file.get("file_data") or file.get("file_id")), "document", block)
+        return from_file(block[kind], block)
     if kind == "input_audio":
-        audio = block[kind]
-        return Attachment(f"audio/{audio.get('format')}", string(audio["data"]), block=block)
+        return from_audio(block)
     return unknown(kind, block)

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from snapcompact.formats.adapter import Adapter, blocks_of, result_parts, string, unknown
+from snapcompact.formats.adapter import Adapter, blocks_of, caller_of, result_parts, string, unknown
 from snapcompact.formats.codec import Json
 from snapcompact.formats.flatten import flatten, readable
-from snapcompact.formats.media import from_url, png_url
+from snapcompact.formats.media import from_audio, from_file, from_url, png_url
 from snapcompact.formats.transcript import Attachment, Call, Part, Prose, Result, Thinking, Turn
 
 _SETTINGS = ("additional_tools", "configuration_update")
 _REMINDERS = ("current_time_reminder", "reasoning_deadline")
 _TAKE_IMAGES = ("function_call_output", "custom_tool_call_output")
-_BOOKKEEPING = ("type", "id", "call_id", "status", "name")
+_OUTCOME = ("approve", "reason", "output", "error")
+_BOOKKEEPING = ("type", "id", "call_id", "status", "name", "caller", "fingerprint")
 
 
 class OpenAIResponses(Adapter):
@@ -74,15 +75,21 @@ class OpenAIResponses(Adapter):
             return Turn("system", [unknown(kind, message)])
         if kind == "image_generation_call":
             return Turn("assistant", _generated_image(message))
-        if kind.endswith("_call") or kind == "program":
+        # An approval without the call that it led to would have the server run that call again.
+        if approval_id := string(message.get("approval_request_id")):
+            outcome = flatten(
+                {key: message[key] for key in _OUTCOME if message.get(key) is not None}
+            )
+            result = Result(approval_id, outcome, failed=bool(message.get("error")))
+            return Turn("assistant" if kind == "mcp_call" else "tool", [result])
+        if kind.endswith("_call") or kind in ("program", "mcp_approval_request"):
             return Turn("assistant", [self._read_call(message)])
         # A tool search loads tools for the rest of the conversation.
         if kind.endswith("_output") and kind != "tool_search_output":
             return Turn("tool", _output(kind, message))
         text, sealed_chars = readable(message)
         result = Result(string(message.get("call_id")), text, sealed_chars=sealed_chars)
-        is_answer = kind in ("tool_search_output", "mcp_approval_response")
-        return Turn("tool" if is_answer else "assistant", [result], "anchored")
+        return Turn("tool" if kind == "tool_search_output" else "assistant", [result], "anchored")
 
     def _read_call(self, tool_call: Json) -> Part:
         kind = string(tool_call["type"])
@@ -93,7 +100,8 @@ class OpenAIResponses(Adapter):
         else:
             arguments = {key: value for key, value in tool_call.items() if key not in _BOOKKEEPING}
         name = string(tool_call.get("name")) or kind.removesuffix("_call")
-        return Call(string(tool_call.get("call_id")), name, arguments)
+        call_id = string(tool_call.get("id" if kind == "mcp_approval_request" else "call_id"))
+        return Call(call_id, name, arguments, caller_id=caller_of(tool_call, "caller_id"))
 
 
 def _kind(item: Json) -> Any:
@@ -112,6 +120,10 @@ def _output(kind: str, item: Json) -> list[Part]:
         image = {key: output[key] for key in ("image_url", "file_id") if output.get(key)}
         detail = output.get("detail") or "auto"
         return [result, _part({"type": "input_image", **image, "detail": detail})]
+    if kind == "video_read_call_output" and isinstance(output, dict):
+        frames = [string(frame["image_url"]) for frame in blocks_of(output.get("frames"))]
+        sounds = [string(output["audio"]["audio_url"])] if output.get("audio") else []
+        return [result, *(from_url(url, "video", None) for url in frames + sounds)]
     result.text = flatten(output)
     return [result]
 
@@ -130,9 +142,7 @@ def _part(block: Json) -> Part:
         url = string(block.get("image_url") or block.get("file_id"))
         return from_url(url, "image", block, string(block.get("detail")) or None)
     if kind == "input_file":
-        file = block.get("file_data") or block.get("file_url") or block.get("file_id")
-        return from_url(string(file), "document", block)
+        return from_file(block, block)
     if kind == "input_audio":
-        audio = block[kind]
-        return Attachment(f"audio/{audio.get('format')}", string(audio["data"]), block=block)
+        return from_audio(block)
     return unknown(kind, block)

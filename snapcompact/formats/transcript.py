@@ -53,6 +53,10 @@ class Call:
     call_id: str  # empty if no result is to follow
     name: str
     arguments: Any
+    # Tells apart calls that share a `call_id`, if their results repeat it.
+    tag: str = ""
+    # The call that runs the program which made this one. The result goes to it, not to the model.
+    caller_id: str = ""
 
 
 @dataclass(slots=True)
@@ -63,6 +67,7 @@ class Result:
     running: bool = False  # more results for the same call may follow
     sealed_chars: int = 0
     slot: int | None = None  # where `Adapter.with_result` finds it; None if it must stay as it is
+    tag: str = ""
 
 
 Part = Prose | Data | Thinking | Attachment | Call | Result
@@ -79,8 +84,10 @@ class Turn:
     @property
     def speaker(self) -> Role:
         """The role, but "tool" for a user message that only brings results."""
-        is_only_results = self.results and not any(isinstance(p, Prose) for p in self.parts)
-        return "tool" if self.role == "user" and is_only_results else self.role
+        if self.role != "user":
+            return self.role
+        kinds = set(map(type, self.parts))
+        return "tool" if Result in kinds and Prose not in kinds else "user"
 
     @property
     def results(self) -> list[Result]:

@@ -20,7 +20,7 @@ BODIES = corpus_names(*(f"{api}/*.json" for api in rules.APIS))
 CONVERSATIONS = itertools.count()
 
 options = st.fixed_dictionaries(
-    {"budget_tokens": st.sampled_from([3000, 8000, 20_000, None])},
+    {"budget_tokens": st.sampled_from([1000, 3000, 8000, 20_000, None])},
     optional={
         "keep_recent_tokens": st.sampled_from([0, 500, 5000]),
         "max_images": st.sampled_from([2, 5]),
@@ -35,7 +35,11 @@ def checked(api, body, **options):
     try:
         result = snapcompact.compact(body, api=api, **options)
     except OverBudgetError as error:
-        assert error.field != "budget_tokens" or error.smallest_tokens > options["budget_tokens"]
+        if error.field == "budget_tokens":
+            assert error.smallest_tokens > options["budget_tokens"]
+            enough = {"budget_tokens": error.smallest_tokens, "dry_run": True}
+            limits = {"max_images": None, "max_request_bytes": None}
+            snapcompact.compact(body, api=api, **options | enough | limits)
         return None
     limits = {key: options.get(key) for key in ("max_images", "max_request_bytes")}
     assert rules.violations(api, result.request, **limits) == []

@@ -63,7 +63,7 @@ def test_every_archived_text_comes_back_byte_for_byte(name):
 
 
 def test_a_turn_by_lines_and_in_pieces(archive):
-    assert archive.turn(3).text == LOG
+    assert archive.turn(3).text == archive.turn(3, limit=None).text == LOG
     assert archive.turn(3, first_line=2, last_line=3).text == f"\tsecond\ncommit {HASH} by İpek"
     pieces, offset = [], 0
     while offset is not None:

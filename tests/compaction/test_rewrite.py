@@ -1,5 +1,6 @@
 """What comes back unchanged, what survives, and what happens on a change of model."""
 
+import gc
 import json
 
 import pytest
@@ -39,6 +40,8 @@ def test_everything_but_the_old_turns_comes_back_unchanged(api):
     assert tail == rules.history(body)[-len(tail) :]
     assert 3000 <= sum(turn.tokens for turn in result.report.turns if turn.fate == "kept") <= 6000
     assert "Files read: src/file_" in blocks_of(archive)[-1]["text"]
+    assert result.cost.images == result.report.pages
+    assert sum(segment.tokens for segment in result.segments) == result.report.tokens_after
     assert json.loads(dumps(result.to_dict()))["report"]["pages"] == result.report.pages
 
 
@@ -155,6 +158,12 @@ def test_the_users_oldest_words_go_last_and_are_named():
     assert messages[280]["content"] in user_text(result.request)
     assert omitted(result.report, "user's words")[:2] == [1, 3]
     assert "Some of the user's words are left out" in user_text(result.request)
+
+
+def test_the_cycle_collector_runs_again_after_a_very_long_history_is_refused():
+    with pytest.raises(InvalidInputError):
+        snapcompact.compact(request([say("anthropic", TASK)] * 3000 + [None]))
+    assert gc.isenabled()
 
 
 def test_ids_take_a_bounded_share_of_a_volume():

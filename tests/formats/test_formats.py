@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -42,6 +43,14 @@ def test_bad_json_names_its_cause(data, cause):
         loads(data)
 
 
+def test_written_json_holds_no_spare_memory():
+    tracemalloc.start()
+    kept = [dumps({"turn": n}) for n in range(1000)]
+    held_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held_bytes < 200 * len(kept)
+
+
 def test_json_with_a_bom_or_in_utf_16():
     assert loads('["é"]'.encode("utf-8-sig")) == loads('["é"]'.encode("utf-16")) == ["é"]
 
@@ -71,6 +80,8 @@ def test_plain_messages_follow_the_model_and_other_shapes_do_not():
     talk = [{"role": "user", "content": "Hi."}]
     assert detect_api({"model": "claude-fable-5", "messages": talk}) == "anthropic"
     assert detect_api({"model": "gpt-5.5", "messages": talk}) == "openai-chat"
+    assert detect_api({"model": "anthropic/claude-fable-5", "messages": talk}) == "openai-chat"
+    assert detect_api({"model": "claude-fable-5", "messages": talk, "seed": 1}) == "openai-chat"
     system_first = [{"role": "system", "content": "Be brief."}, *talk]
     assert detect_api({"model": "claude-fable-5", "messages": system_first}) == "openai-chat"
     assert detect_api({"model": "gpt-5.5", "system": "Be brief.", "messages": talk}) == "anthropic"

@@ -171,7 +171,7 @@ def _anthropic(draw, model, rounds, closing):
             result = {"tool_use_id": call_id, "content": content if call.image else call.result}
             if this.oddity == 8 and k == 0:
                 result["status"], running = "running", call_id
-            elif call.failed:
+            elif call.failed and not call.image:
                 result["is_error"] = True
             user.append({"type": "tool_result", **result})
         messages.append({"role": "assistant", "content": answer})

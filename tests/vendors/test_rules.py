@@ -49,6 +49,8 @@ TEXT = {"type": "text", "text": "hi"}
 THOUGHT = {"type": "thinking", "thinking": "", "signature": "s"}
 CALL = {"type": "tool_use", "id": "a", "name": "read", "input": {}}
 RESULT = {"type": "tool_result", "tool_use_id": "a"}
+FAILED = {**RESULT, "is_error": True}
+REFERENCE = {"type": "tool_reference", "tool_name": "read"}
 ASK = {"role": "user", "content": "hi"}
 GEMINI_ASK = {"role": "user", "parts": [{"text": "hi"}]}
 GEMINI_CALL = {"role": "model", "parts": [{"functionCall": {"name": "read"}}]}
@@ -57,6 +59,10 @@ BROKEN = [
     ("anthropic", [user(RESULT)], "unexpected `tool_use_id`"),
     ("anthropic", [ASK, assistant(CALL), ASK], "without `tool_result`"),
     ("anthropic", [ASK, assistant(CALL), user(TEXT, RESULT)], "must come first"),
+    ("anthropic", [ASK, assistant(CALL), user(FAILED | {"content": [image()]})], "type `text`"),
+    ("anthropic", [ASK, assistant(CALL), user(RESULT | {"content": [TEXT, REFERENCE]})], "mixed"),
+    ("anthropic", [ASK, assistant(TEXT | {"citations": [{"url": "u"}]}), ASK], "citation index"),
+    ("anthropic", [ASK, assistant(CALL | {"caller": {"tool_id": "b"}}), user(RESULT)], "`caller`"),
     ("anthropic", [user({"type": "text", "text": " "})], "non-whitespace"),
     ("anthropic", [ASK, assistant(TEXT)], "must end with a user"),
     ("anthropic", [ASK, assistant(image()), ASK], "only be in `user`"),

@@ -33,6 +33,7 @@ def violations(body, model):
     yield from _content(body["messages"])
     yield from _order(turns, model)
     yield from _tool_pairs(turns)
+    yield from _sources(turns)
     yield from _cache_markers(body)
     thinking = body.get("thinking") or {}
     if thinking.get("type") == "enabled":
@@ -74,6 +75,11 @@ def _content(messages):
                 yield f"messages.{index}: text content blocks must contain non-whitespace text"
             if kind == "tool_result" and "status" in block and "is_error" in block:
                 yield f"messages.{index}: `status` and `is_error` cannot be sent together"
+            kinds = {part.get("type") for part in inner}
+            if (block.get("is_error") or block.get("status") == "failed") and kinds - {"text"}:
+                yield f"messages.{index}: all content must be type `text` if `is_error` is true"
+            if "tool_reference" in kinds and len(kinds) > 1:
+                yield f"messages.{index}: Tool definitions cannot be mixed with other content"
 
 
 def _order(turns, model):
@@ -123,6 +129,24 @@ def _tool_pairs(turns):
                 yield f"messages.{turn.index}: `{kind}` block has no corresponding call"
     if awaited:
         yield _unanswered(turns[-1].index, awaited)
+
+
+def _sources(turns):
+    """What a citation or a program's call points at must come before it."""
+    seen = set()
+    for turn in turns:
+        for block in turn.blocks:
+            seen.add(block.get("id"))
+            if block.get("type") == "web_search_tool_result":
+                seen.update(found["url"] for found in parts(block["content"]))
+            if any(
+                cited.get("url") not in seen
+                for cited in parts(block.get("citations"))
+                if "url" in cited
+            ):
+                yield f"messages.{turn.index}: Could not find search result for citation index"
+            if (program := (block.get("caller") or {}).get("tool_id")) and program not in seen:
+                yield f"messages.{turn.index}: the `caller` of a `tool_use` block was not found"
 
 
 def _unanswered(index, call_ids):
