@@ -66,7 +66,10 @@ def cost(
     source = _read(subject, settings)
     if isinstance(source, dict):
         options = Options(
-            model=model, budget_tokens=budget, keep_recent_tokens=keep_recent, style=style
+            model=model or _priced_stand_in(source),
+            budget_tokens=budget,
+            keep_recent_tokens=keep_recent,
+            style=style,
         )
         with progress("Replaying") as on_progress:
             result = replay(source, options, settings, on_progress=on_progress)
@@ -92,6 +95,21 @@ def cost(
         (_print_text if isinstance(source, str) else _print_image)(rows)
         say()
         say_wrapped("Dollars are list prices for one uncached call.")
+
+
+def _priced_stand_in(request: dict[str, Any]) -> str | None:
+    """Logs often name a gateway's alias. None where the request's own model will do."""
+    from snapcompact.models import DEFAULT_MODEL
+    from snapcompact.models.prices import price
+
+    own = request.get("model")
+    if not isinstance(own, str) or price(own, input_tokens=1) is not None:
+        return None
+    complain(
+        f"{own} has no listed price, so this is the bill for {DEFAULT_MODEL}; see --model",
+        level="note",
+    )
+    return DEFAULT_MODEL
 
 
 def _read(subject: str, settings: "Settings") -> tuple[int, int] | str | dict[str, Any]:

@@ -21,7 +21,9 @@ _CHUNK_BYTES = 1 << 20
 File = Annotated[
     Path, typer.Argument(help="A text, a request body or an agent's log; - reads standard input.")
 ]
-Model = Annotated[str | None, typer.Option(help="Default: the file's own, else claude-fable-5.")]
+Model = Annotated[
+    str | None, typer.Option(help="Default: the file's own; for text, claude-fable-5.")
+]
 ApiName = Annotated[Api | None, typer.Option(help="Default: by the body, else the model's own.")]
 Style = Annotated[
     str | None, typer.Option(help="dense, compact, clear, large, 8x13... Default: the model's.")

@@ -89,15 +89,12 @@ def _print_turn(archive: "Archive", number: int, lines: str, *, as_json: bool) -
         raise InvalidInputError("--lines must look like 7, 7-20 or 7-")
     first = int(span[1])
     last = int(span[3]) if span[3] else None if span[2] else first
-    pieces = [archive.turn(number, first_line=first, last_line=last)]
-    while (offset := pieces[-1].next_offset) is not None:
-        pieces.append(archive.turn(number, first_line=first, last_line=last, offset=offset))
-    text = "".join(piece.text for piece in pieces)
+    turn = archive.turn(number, first_line=first, last_line=last, limit=None)
     if as_json:
-        print_json(pieces[0].to_dict() | {"text": text, "next_offset": None})
+        print_json(turn.to_dict())
         return
-    print_exact(text)
-    if attached := pieces[0].attachments:
+    print_exact(turn.text)
+    if attached := turn.attachments:
         complain(f"the turn also has {', '.join(attached)}; see --attachment", level="note")
 
 

@@ -141,7 +141,7 @@ def with_pages(
             new_page_tokens = report.image_tokens * len(pages - pages_read) // max(len(pages), 1)
             pages_read.update(pages)
             hidden = sum(turn.tokens for turn in report.turns if turn.fate == "omitted")
-            size = replace(size, tokens=report.tokens_after)
+            size = result.cost
         yield Call(
             size.tokens,
             cached,

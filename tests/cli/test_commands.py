@@ -99,6 +99,20 @@ def test_cost_of_an_image_file_is_that_of_its_size(cli):
     assert cli("cost", "-", stdin=picture).text == cli("cost", "640x480").text
 
 
+def test_a_log_whose_model_has_no_price_is_billed_for_the_default_one(cli):
+    body = json.dumps(REQUEST | {"model": "office-alias"}).encode()
+    outcome = cli("cost", "-", "--json", stdin=body)
+    assert outcome.json["model"] == "claude-fable-5"
+    assert "office-alias has no listed price" in outcome.errors
+
+
+def test_recall_prints_a_huge_turn_whole(cli):
+    request = tool_loop(9, first_output="a long line of output\n" * 20_000)
+    archive = cli("compact", "-", stdin=json.dumps(request).encode()).json["archive"]
+    original = request["messages"][2]["content"][0]["content"]
+    assert cli("recall", archive, "--turn", 3).text == original
+
+
 def test_cost_says_when_it_does_not_know_the_model(cli):
     assert "not a known model" in cli("cost", "9x9", "--model", "fabel").errors
 

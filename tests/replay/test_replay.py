@@ -8,6 +8,7 @@ from snapcompact.compaction.target import Target
 from snapcompact.replay import replay, strategies
 from snapcompact.settings import Settings
 from tests.replay.talks import tool_loop
+from tests.support.histories import png_base64
 
 BUDGET = 15_000
 REQUEST = tool_loop(60)
@@ -51,6 +52,22 @@ def test_sizes_and_cache_reads_agree_with_really_compacting_every_call():
             shared += new.tokens
         assert call.cached_tokens <= shared
         assert call.is_compacted or call.cached_tokens == earlier.report.tokens_after
+
+
+def test_archived_screenshots_stop_counting_against_the_image_limit():
+    request = tool_loop(130, chars=40)
+    source = {"type": "base64", "media_type": "image/png", "data": png_base64()}
+    for message in request["messages"][2::2]:
+        message["content"][0]["content"] = [{"type": "image", "source": source}]
+    asked = []
+
+    def counting(body, budget_tokens):
+        asked.append(body)
+        return dry_run(body, budget_tokens)
+
+    calls = list(strategies.with_pages(conversation(request), counting))
+    assert any(call.is_compacted for call in calls)
+    assert len(asked) < 12
 
 
 def test_the_bills_add_up_at_the_listed_prices():
