@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import compress
 from typing import Any
 
 import redis
@@ -124,8 +125,10 @@ class Link:
         message = (
             f"cannot use Redis ({type(error).__name__}); check the server and SNAPCOMPACT_REDIS_URL"
         )
-        # A server that answers with a refusal (read-only, disk full) may still serve reads.
-        if not isinstance(error, exceptions.ResponseError):
+        if isinstance(error, exceptions.ReadOnlyError):
+            # After a failover the same address leads to the new primary, but only a new connection.
+            self._client = None
+        elif not isinstance(error, exceptions.ResponseError):
             self._failure, self._retry_at = message, time.monotonic() + FAIL_FAST_SECONDS
         return StoreError(message)
 
@@ -154,14 +157,14 @@ class RedisStore(RecordStore):
         names = [self._name(kind, key) for key in keys]
         with self._link.open() as client:
             payloads = self._read(client, names)
-            self._renew(client, kind, names)
+            self._renew(client, kind, list(compress(names, (p is not None for p in payloads))))
         return payloads
 
     def touch(self, kind: Kind, keys: Sequence[str]) -> list[bool]:
         names = [self._name(kind, key) for key in keys]
         with self._link.open() as client:
-            found = _batch(client, [("EXPIRE", name, self._ttl_seconds) for name in names])
-            self._renew(client, kind, names)
+            found = _batch(client, [("EXISTS", name) for name in names])
+            self._renew(client, kind, list(compress(names, found)))
         return [bool(exists) for exists in found]
 
     def add(self, kind: Kind, records: Mapping[str, bytes]) -> dict[str, bytes]:
@@ -207,7 +210,7 @@ class RedisStore(RecordStore):
 
     def _read(self, client: Client, names: Sequence[str]) -> list[bytes | None]:
         """Also removes damaged records, so that good copies can take their place."""
-        records = _batch(client, [("GETEX", name, "EX", self._ttl_seconds) for name in names])
+        records = _batch(client, [("GET", name) for name in names])
         payloads = list(map(unseal, names, records))
         read = zip(names, records, payloads, strict=True)
         _remove(client, [name for name, raw, data in read if raw is not None and data is None])
@@ -226,13 +229,17 @@ class RedisStore(RecordStore):
                 if client.set(name, seal(name, payload), nx=True, ex=self._ttl_seconds):
                     break
                 if (first := self._read(client, [name])[0]) is not None:
+                    client.expire(name, self._ttl_seconds)
                     kept[name] = first
                     break
         return list(kept.values())
 
     def _renew(self, client: Client, kind: Kind, names: Sequence[str]) -> None:
-        # A full server must not stop reads.
-        with suppress(exceptions.OutOfMemoryError):
+        if not names:
+            return
+        # A server that is read-only, or out of memory or disk, still serves reads.
+        with suppress(exceptions.ResponseError):
+            _batch(client, [("EXPIRE", name, self._ttl_seconds) for name in names])
             _run(client, RENEW, kind, self._ttl_seconds, *names)
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
@@ -10,7 +11,7 @@ from snapcompact.settings import Settings
 from snapcompact.store import open_store
 from snapcompact.store import redis as redis_store
 from tests.support.needs import program
-from tests.support.servers import HOST, RedisServer, wait_until
+from tests.support.servers import HOST, RedisServer, free_port, wait_until
 
 
 def store_at(url):
@@ -81,6 +82,31 @@ def test_a_full_redis_gives_up_pages_then_refuses_and_still_reads(tmp_path):
         assert all(store.get("source", written["source"]))
         store.delete("source", written["source"])
         assert store.add("source", {"k": b"x"}) == {"k": b"x"}
+
+
+def test_a_redis_that_cannot_write_to_its_disk_still_reads(tmp_path):
+    with RedisServer(tmp_path / "redis", "--save", "3600 1") as server:
+        store, client = store_at(server.url), server.client()
+        store.add("source", {"k": b"x"})
+        shutil.rmtree(server.directory)
+        client.bgsave()
+        wait_until(lambda: client.info("persistence")["rdb_last_bgsave_status"] == "err")
+        with pytest.raises(StoreError):
+            store.add("source", {"new": b"y"})
+        assert (store.get("source", ["k"]), store.touch("source", ["k"])) == ([b"x"], [True])
+
+
+def test_a_demoted_redis_still_reads_and_is_dialled_again(server):
+    store, client = store_at(server.url), server.client()
+    store.add("source", {"k": b"x"})
+    client.replicaof(HOST, free_port())
+    assert store.get("source", ["k"]) == [b"x"]
+    connections = client.info("stats")["total_connections_received"]
+    with pytest.raises(StoreError, match="ReadOnlyError"):
+        store.add("source", {"new": b"y"})
+    client.replicaof("NO", "ONE")
+    assert store.add("source", {"new": b"y"}) == {"new": b"y"}
+    assert client.info("stats")["total_connections_received"] > connections
 
 
 @pytest.mark.parametrize("damage", [b"", b"short", b"\x01" * 40])
