@@ -37,5 +37,6 @@ async def _stream(events: int) -> AsyncIterator[bytes]:
 @contextmanager
 def upstreams() -> Iterator[dict[str, str]]:
     """Runs it on loopback, and yields the settings that send every vendor's requests to it."""
-    with serve(app) as url:
+    # It closes idle connections as soon as most self-hosted servers do.
+    with serve(app, http="auto", timeout_keep_alive=5) as url:
         yield {f"upstream_{vendor}": url for vendor in VENDORS}

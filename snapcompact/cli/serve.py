@@ -4,7 +4,7 @@ import os
 import socket
 import tempfile
 from contextlib import ExitStack
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,13 @@ from snapcompact.errors import InvalidInputError
 DRAIN_SECONDS = 300
 # Longer than the idle time of clients and load balancers, so that they hang up first.
 KEEP_ALIVE_SECONDS = 75
+SERVER_OPTIONS: dict[str, Any] = {
+    # httptools sets no limit on headers, and loses the body of a request that offers HTTP/2.
+    "http": "h11",
+    "access_log": False,
+    "server_header": False,
+    "timeout_keep_alive": KEEP_ALIVE_SECONDS,
+}
 
 
 def serve(
@@ -31,6 +38,7 @@ def serve(
     from snapcompact.models import profile_for
     from snapcompact.service.access import is_loopback
     from snapcompact.service.logs import LOG_CONFIG, log
+    from snapcompact.service.proxy.upstream import base_urls
     from snapcompact.settings import Settings
     from snapcompact.store import tenants_by_key
 
@@ -40,8 +48,9 @@ def serve(
             f"other machines could read transcripts on {host}; "
             "set SNAPCOMPACT_API_KEY or leave --host out"
         )
-    # A bad models file should stop the start, not fail every request.
+    # A bad setting should stop the start with its message, not fail in every worker or request.
     profile_for(None, models_file=settings.models_file)
+    base_urls(settings)
     _check_free(host, port)
 
     logging.config.dictConfig(LOG_CONFIG)
@@ -51,17 +60,15 @@ def serve(
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="snapcompact-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         uvicorn.run(
-            "snapcompact.service:create_app",
+            "snapcompact.service.app:create_worker_app",
             factory=True,
             host=host,
             port=port,
             workers=workers,
             log_config=LOG_CONFIG,
-            access_log=False,
-            server_header=False,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=DRAIN_SECONDS,
             timeout_worker_healthcheck=60,
+            **SERVER_OPTIONS,
         )
 
 

@@ -5,6 +5,7 @@ import ipaddress
 from collections.abc import Mapping
 
 from starlette.requests import HTTPConnection
+from starlette.types import Scope
 
 from snapcompact.errors import UnauthorizedError
 from snapcompact.service.problems import ForbiddenError
@@ -23,16 +24,25 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def _own_path(scope: Scope) -> str:
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
+
+
+def proxy_prefix(scope: Scope) -> str | None:
+    path = _own_path(scope)
+    return next((prefix for prefix in PROXY_PREFIXES if path.startswith(prefix)), None)
+
+
 def authorize(connection: HTTPConnection, tenants_by_key: Mapping[str, str]) -> str | None:
     """The caller's tenant, or None on a public path."""
-    path = connection.scope["path"].removeprefix(connection.scope.get("root_path", ""))
-    if path in PUBLIC_PATHS:
+    if _own_path(connection.scope) in PUBLIC_PATHS:
         return None
     if not tenants_by_key:
         _require_local_program(connection)
         return ""
     offered = connection.headers.get(KEY_HEADER)
-    if offered is None and not path.startswith(PROXY_PREFIXES):
+    if offered is None and not proxy_prefix(connection.scope):
         scheme, _, token = connection.headers.get("authorization", "").partition(" ")
         offered = token if scheme.lower() == "bearer" else None
     for key, tenant in tenants_by_key.items():

@@ -1,5 +1,7 @@
 """Puts the service together."""
 
+import gc
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
@@ -54,10 +56,19 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.context = context
     app.add_middleware(Edge, context=context)
-    app.add_route("/mcp", mcp.http_endpoint(mcp_server), ["POST"], include_in_schema=False)
+    app.add_route(mcp.PATH, mcp.http_endpoint(mcp_server), ["POST"], include_in_schema=False)
     # The proxy's routes are matched first, since they carry the most requests.
     for module in (proxy, compact, archives, status, inspector):
         app.include_router(module.router)
     describe = app.openapi
     app.openapi = cache(lambda: openapi.completed(describe()))  # type: ignore[method-assign]
+    return app
+
+
+def create_worker_app() -> FastAPI:
+    """For a process that does nothing else."""
+    app = create_app()
+    logging.captureWarnings(True)
+    # Or each full collection would stop all streams to walk everything that was imported.
+    gc.freeze()
     return app

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from snapcompact.apis import Api
 from snapcompact.compaction import RECALL_TOOL_NAME, Archive, SearchResult, Summary, TurnText
 from snapcompact.compaction.archive import MAX_TURN_CHARS
-from snapcompact.errors import NotFoundError
+from snapcompact.errors import NotFoundError, TooLargeError
 from snapcompact.formats import Json, dumps
 from snapcompact.service.bodies import require_media_type
 from snapcompact.service.context import Caller, CurrentCaller
@@ -19,6 +19,8 @@ from snapcompact.service.schemas import json_body, parse_object
 T = TypeVar("T")
 
 router = APIRouter(prefix="/archives/{archive_id}")
+
+MAX_CALL_BYTES = 1_000_000
 
 _MEDIA_TYPE = re.compile(r"[a-z]{1,20}/[a-z0-9.+-]{1,100}")
 # An attachment may be HTML or SVG from anywhere, and must never run as one of our pages.
@@ -154,6 +156,11 @@ async def recall(
     require_media_type(request, "application/json")
     bodies, encoding = caller.context.bodies, request.headers.get("content-encoding")
     body = await bodies.read(request)
-    return await opened.json(
-        lambda archive: archive.answer(parse_object(bodies.decompress(body, encoding)), api=api)
-    )
+
+    def answer(archive: Archive) -> Json:
+        call = bodies.decompress(body, encoding)
+        if len(call) > MAX_CALL_BYTES:
+            raise TooLargeError(f"the body is over {MAX_CALL_BYTES:,} bytes; send one tool call")
+        return archive.answer(parse_object(call), api=api)
+
+    return await opened.json(answer)

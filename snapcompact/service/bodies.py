@@ -1,17 +1,20 @@
 """Request bodies: bounded one by one, all together, and again after decompression."""
 
+import asyncio
 import gzip
 import io
 import zlib
 
 import zstandard
-from fastapi import Request
+from starlette.requests import HTTPConnection, Request
 
 from snapcompact.errors import BusyError, InvalidInputError, TooLargeError
-from snapcompact.service.problems import UnsupportedMediaError
+from snapcompact.service.problems import StalledUploadError, UnsupportedMediaError
 
-# All the bodies in memory at once may add up to this many of the largest size.
+# All the bodies and large answers in memory at once may add up to this many of the largest body.
 LARGEST_BODIES_HELD = 8
+# A client that vanished without closing its connection would otherwise hold its share for ever.
+UPLOAD_IDLE_SECONDS = 60.0
 
 
 class Bodies:
@@ -22,19 +25,28 @@ class Bodies:
     async def read(self, request: Request) -> bytes:
         """The body as sent. It counts against the total until its request has been answered."""
         self._check_size(int(request.headers.get("content-length", 0)))
-        chunks = []
-        request.state.held_bytes = 0
-        async for chunk in request.stream():
-            chunks.append(chunk)
-            request.state.held_bytes += len(chunk)
-            self._held_bytes += len(chunk)
-            self._check_size(request.state.held_bytes)
-            if self._held_bytes > LARGEST_BODIES_HELD * self._max_bytes:
-                raise BusyError("too many large requests are in progress; retry shortly")
+        chunks, size_bytes, clock = [], 0, asyncio.get_running_loop().time
+        try:
+            async with asyncio.timeout(UPLOAD_IDLE_SECONDS) as idle:
+                async for chunk in request.stream():
+                    idle.reschedule(clock() + UPLOAD_IDLE_SECONDS)
+                    chunks.append(chunk)
+                    self._check_size(size_bytes := size_bytes + len(chunk))
+                    self.hold(request, len(chunk))
+                    if self._held_bytes > LARGEST_BODIES_HELD * self._max_bytes:
+                        raise BusyError("too many large requests are in progress; retry shortly")
+        except TimeoutError:
+            raise StalledUploadError(
+                f"none of the body came for {UPLOAD_IDLE_SECONDS:g} seconds; send it again"
+            ) from None
         return b"".join(chunks)
 
-    def release(self, size_bytes: int) -> None:
-        self._held_bytes -= size_bytes
+    def hold(self, connection: HTTPConnection, size_bytes: int) -> None:
+        connection.state.held_bytes = getattr(connection.state, "held_bytes", 0) + size_bytes
+        self._held_bytes += size_bytes
+
+    def release(self, connection: HTTPConnection) -> None:
+        self._held_bytes -= getattr(connection.state, "held_bytes", 0)
 
     def decompress(self, body: bytes, content_encoding: str | None) -> bytes:
         """Blocking. Stops one byte past the limit, however much more there is."""

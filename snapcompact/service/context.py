@@ -1,7 +1,10 @@
 """What routes share: `Context` for the whole process, `Caller` for one API key."""
 
+import math
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Annotated, TypeVar
 
 import xxhash
@@ -21,6 +24,14 @@ from snapcompact.store import Store, open_store, tenants_by_key
 
 T = TypeVar("T")
 
+# A body over this share of the largest allowed is large.
+LARGE_SHARE = 1 / 8
+LOGGED_FIGURES = ("via", "model", "api", "pages", "tokens_before", "tokens_after", "usage")
+
+
+class _LargeBodyError(Exception):
+    """A compressed body turned out to be large."""
+
 
 class Context:
     def __init__(self, settings: Settings) -> None:
@@ -28,8 +39,10 @@ class Context:
         self.store = open_store(settings)
         self.metrics = Metrics()
         self.bodies = Bodies(settings.max_body_bytes)
-        # Two queues, so that recall never waits behind large compactions.
+        # Three queues, so that recall never waits behind a compaction, nor a small compaction
+        # behind a large one. Work takes many times a body's size, so large bodies go one by one.
         self.compacting = Workers(max_jobs=settings.max_jobs)
+        self.compacting_large = Workers(max_jobs=settings.max_jobs, threads=1)
         self.reading = Workers(max_jobs=settings.max_jobs)
         self.tenants_by_key = tenants_by_key(settings)
         self.callers = {
@@ -40,6 +53,7 @@ class Context:
 
     def close(self) -> None:
         self.compacting.close()
+        self.compacting_large.close()
         self.reading.close()
         self.store.close()
 
@@ -60,11 +74,20 @@ class Caller:
         """
         context, encoding = self.context, request.headers.get("content-encoding")
         url = request.scope["path"], request.scope["query_string"]
-        return await context.compacting.run(
-            lambda: work(context.bodies.decompress(body, encoding)),
-            key=(self.tenant, url, encoding, variant, xxhash.xxh3_128_digest(body)),
-            request=request,
-        )
+        key = self.tenant, url, encoding, variant, xxhash.xxh3_128_digest(body)
+        large_bytes = context.settings.max_body_bytes * LARGE_SHARE
+
+        def job(most_bytes: float = math.inf) -> T:
+            plain = context.bodies.decompress(body, encoding)
+            if len(plain) > most_bytes:
+                raise _LargeBodyError
+            return work(plain)
+
+        if len(body) <= large_bytes:
+            with suppress(_LargeBodyError):
+                small = partial(job, large_bytes)
+                return await context.compacting.run(small, key=key, request=request)
+        return await context.compacting_large.run(job, key=key, request=request)
 
     def record(
         self, report: Report, *, via: Via, archive: str | None, usage: Usage | None = None
@@ -81,9 +104,6 @@ class Caller:
         except StoreError as error:
             self.context.metrics.store_errors.inc()
             log("store unavailable", error=error, detail=str(error))
-
-
-LOGGED_FIGURES = ("via", "model", "api", "pages", "tokens_before", "tokens_after", "usage")
 
 
 async def caller_of(connection: HTTPConnection) -> Caller:

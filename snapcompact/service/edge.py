@@ -5,13 +5,15 @@ import time
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from snapcompact.errors import SnapcompactError, StoreError
-from snapcompact.service.access import PROXY_PREFIXES, authorize
+from snapcompact.errors import BusyError, SnapcompactError, StoreError
+from snapcompact.service import mcp
+from snapcompact.service.access import authorize, proxy_prefix
 from snapcompact.service.context import Context
 from snapcompact.service.logs import log
 from snapcompact.service.problems import problem_response
 
 CLIENT_CLOSED = 499
+LARGE_ANSWER_BYTES = 256 * 1024
 # Transcripts must not linger in a browser's cache, be run as a page or be embedded elsewhere.
 PRIVATE_HEADERS = [
     (b"cache-control", b"no-store"),
@@ -37,8 +39,15 @@ class Edge:
             nonlocal status
             if "status" in message:
                 status = message["status"]
-                if not scope["path"].startswith(PROXY_PREFIXES):
+                if not proxy_prefix(scope):
                     message["headers"] = [*message.get("headers", ()), *PRIVATE_HEADERS]
+            elif len(message.get("body", b"")) > LARGE_ANSWER_BYTES and not message.get(
+                "more_body"
+            ):
+                # The server would buffer it and forget it. Sending the end waits for the client.
+                context.bodies.hold(connection, len(message["body"]))
+                await send({**message, "more_body": True})
+                message = {"type": message["type"]}
             await send(message)
 
         try:
@@ -52,7 +61,7 @@ class Edge:
                 raise  # Part of the answer is out; only a broken connection can tell the client.
             await problem_response(self._explain(error))(scope, receive, respond)
         finally:
-            context.bodies.release(getattr(connection.state, "held_bytes", 0))
+            context.bodies.release(connection)
             self._observe(scope, status or CLIENT_CLOSED, time.perf_counter() - started)
         return None
 
@@ -62,13 +71,21 @@ class Edge:
         if isinstance(error, SnapcompactError):
             return error
         log("unexpected failure", error=error)
+        if isinstance(error, MemoryError):
+            return BusyError("the service is out of memory; retry, send less or give it more")
         return SnapcompactError("this is a bug in snapcompact; its log says where")
 
     def _observe(self, scope: Scope, status: int, seconds: float) -> None:
-        # The route's template: real paths hold archive ids, and queries hold searches and keys.
-        route = getattr(scope.get("route"), "path", "none")
+        route = _route(scope)
         self._context.metrics.requests.labels(route, status).inc()
         self._context.metrics.request_seconds.labels(route).observe(seconds)
         if route not in ("/healthz", "/metrics"):
             method, duration_ms = scope.get("method"), round(seconds * 1000, 1)
             log("request", method=method, route=route, status=status, duration_ms=duration_ms)
+
+
+def _route(scope: Scope) -> str:
+    """A template: real paths hold archive ids, and queries hold searches and keys."""
+    if scope["path"] == mcp.PATH:
+        return mcp.PATH
+    return proxy_prefix(scope) or getattr(scope.get("route"), "path", "none")

@@ -21,6 +21,7 @@ from snapcompact.formats import Json
 from snapcompact.service.context import Caller
 from snapcompact.service.events import Event, read_events
 
+PATH = "/mcp"
 RECENT_ARCHIVES = 10
 WHERE_THE_ID_IS = "the last [snapcompact archive <id>: ...] line of your conversation"
 INSTRUCTIONS = (

@@ -11,12 +11,21 @@ from starlette.exceptions import HTTPException
 from snapcompact.errors import InvalidInputError, SnapcompactError
 
 MEDIA_TYPE = "application/problem+json"
-HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+HEADERS_BY_STATUS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": "1"},
+}
 
 
 class ForbiddenError(SnapcompactError):
     status = 403
     title = "Forbidden"
+
+
+class StalledUploadError(SnapcompactError):
+    status = 408
+    title = "Request timeout"
 
 
 class UnsupportedMediaError(SnapcompactError):

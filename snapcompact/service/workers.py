@@ -26,13 +26,10 @@ class Job:
 class Workers:
     """Used from the event loop's thread only, so it needs no lock."""
 
-    def __init__(self, *, max_jobs: int) -> None:
+    def __init__(self, *, max_jobs: int, threads: int = THREADS) -> None:
         self._max_jobs = max_jobs
-        self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="snapcompact")
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="snapcompact")
         self._jobs: dict[Hashable, Job] = {}
-
-    def __len__(self) -> int:
-        return len(self._jobs)
 
     async def run(
         self, work: Callable[[], T], *, key: Hashable = None, request: Request | None = None
@@ -56,6 +53,9 @@ class Workers:
             job.waiters -= 1
             if not job.waiters and job.queued.cancel():
                 del self._jobs[key]
+            # The job holds its error, and the error this frame. As a cycle, they would keep a
+            # refused body in memory until the collector's next full pass.
+            del job
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

@@ -9,6 +9,7 @@ from snapcompact.settings import Settings
 from tests.support.histories import filler, png_base64
 from tests.support.servers import serve
 
+JSON = {"Content-Type": "application/json"}
 HASH = "9f2c41d07be8a35c6e1f0b94d27a8c53e6b1f7a0"
 TEXT = f"first line\n{filler(1, 9000)}\ncommit {HASH} is the culprit\nlast line"
 IMAGE = {"type": "base64", "media_type": "image/png", "data": png_base64()}

@@ -32,6 +32,7 @@ def test_a_keyless_service_refuses_web_pages(http, headers):
     refusal(http.post("/compact", json={"text": TEXT}, headers=headers), 403)
     refusal(http.post("/mcp", json={}, headers=headers), 403)
     refusal(http.get("/events", headers=headers), 403)
+    refusal(http.get("/openai/%2e%2e/", headers=headers), 403)  # Let in, this would be a 400.
 
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:1", "[::1]", "[::1]:8787"])
@@ -66,6 +67,15 @@ def test_everything_with_data_needs_the_key(keyed, headers):
 
 def test_on_the_proxy_bearer_is_the_vendors(keyed):
     refusal(keyed.get("/openai/v1/models", headers=TWO), 401)
+
+
+def test_metrics_name_the_route_and_never_the_path(keyed):
+    for path in ("/openai/v1/files/SECRET", "/archives/SECRET", "/SECRET"):
+        keyed.get(path, headers=ONE)
+    keyed.post("/mcp", json={}, headers=ONE)
+    metrics = keyed.get("/metrics", headers=ONE).text
+    assert "SECRET" not in metrics
+    assert all(f'route="{r}"' in metrics for r in ("/openai/", "/archives/{archive_id}", "/mcp"))
 
 
 def test_one_keys_archives_are_closed_to_another(keyed):

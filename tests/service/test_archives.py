@@ -60,6 +60,7 @@ def test_one_call_answers_the_recall_tool(http, archive):
     assert (result["type"], result["tool_use_id"]) == ("tool_result", "toolu_9")
     assert HASH in str(result["content"])
     assert http.post(f"{archive}/recall", json=call | {"input": {"turn": 999}}).json()["is_error"]
+    refusal(http.post(f"{archive}/recall", json=call | {"input": {"query": "x" * 10**6}}), 413)
 
 
 @pytest.mark.parametrize(

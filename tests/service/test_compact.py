@@ -12,11 +12,10 @@ from snapcompact.compaction import Options
 from snapcompact.errors import TooLargeError
 from snapcompact.service.bodies import Bodies
 from snapcompact.service.schemas import CompactBody
-from tests.service.samples import TEXT, compact, conversation, refusal, service
+from tests.service.samples import JSON, TEXT, compact, conversation, refusal, service
 from tests.support.rules import violations
 from tests.support.servers import wait_until
 
-JSON = {"Content-Type": "application/json"}
 COMPRESSORS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstandard.compress}
 
 
@@ -83,6 +82,14 @@ def test_bad_input_names_the_field_and_quotes_nothing(http, body, status, field)
     response = http.post("/compact", content=content, headers=JSON)
     assert refusal(response, status).get("field") == field
     assert "SECRET" not in response.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_body_saved_on_windows_gives_the_same_answer(http, encoding):
+    asked = {"request": conversation(result=f"é {TEXT}"), "keep_recent_tokens": 100}
+    saved = json.dumps(asked, indent=1, ensure_ascii=False).replace("\n", "\r\n\r\n")
+    answer = http.post("/compact", content=saved.encode(encoding), headers=JSON)
+    assert answer.json() == compact(http, asked["request"])
 
 
 @pytest.mark.parametrize("encoding", COMPRESSORS)

@@ -1,5 +1,6 @@
 """Capacity, sharing and hang-ups. Real compactions wait at a gate, so no test depends on timing."""
 
+import gzip
 import json
 import socket
 import threading
@@ -8,10 +9,13 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from bench import vendor
 from snapcompact.compaction import Compactor
+from snapcompact.service import bodies
 from snapcompact.service.bodies import LARGEST_BODIES_HELD
 from snapcompact.service.workers import THREADS
-from tests.service.samples import TEXT, compact, refusal, service
+from tests.service.samples import JSON, TEXT, compact, refusal, service
+from tests.support.histories import filler
 from tests.support.servers import HOST, wait_until
 
 
@@ -38,9 +42,9 @@ def posting(http, text, *, unsent_bytes=0):
         "POST /compact HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
         f"Content-Length: {len(body) + unsent_bytes}\r\n\r\n"
     )
-    with socket.create_connection((HOST, http.base_url.port)) as connection:
+    with socket.create_connection((HOST, http.base_url.port), timeout=60) as connection:
         connection.sendall(head.encode() + body)
-        yield
+        yield connection
 
 
 def waiters(http):
@@ -63,12 +67,39 @@ def test_past_capacity_the_answer_is_503_while_health_and_recall_go_on(gate):
         assert http.post("/compact", json={"text": "one more"}).status_code == 200
 
 
+def test_15_mb_bodies_go_one_by_one_while_all_else_goes_on(gate):
+    plain, packed = (
+        json.dumps({"text": f"{word * 1000}\n" * 5000}).encode() for word in ("one", "two")
+    )
+    with (
+        vendor.upstreams() as upstreams,
+        service(**upstreams) as http,
+        ThreadPoolExecutor(2) as pool,
+    ):
+        gzipped = {
+            "content": gzip.compress(packed, 1),
+            "headers": JSON | {"Content-Encoding": "gzip"},
+        }
+        answers = [
+            pool.submit(http.post, "/compact", content=plain, headers=JSON),
+            pool.submit(http.post, "/compact", **gzipped),
+        ]
+        wait_until(lambda: gate.started and len(http.context.compacting_large._jobs) == 2)
+        assert http.get("/healthz").status_code == 200
+        stream = http.post("/anthropic/v1/messages", json={}, headers={vendor.EVENTS_HEADER: "2"})
+        assert stream.content == vendor.EVENT * 2
+        assert compact(http)["report"]["applied"]
+        assert len(gate.started) == 1
+        gate.set()
+        assert [answer.result().status_code for answer in answers] == [200, 200]
+
+
 def test_identical_requests_render_once_even_if_the_first_client_leaves(http, gate):
     with ThreadPoolExecutor(5) as pool:
         with posting(http, TEXT):
             wait_until(lambda: gate.started)
-            body, headers = json.dumps({"text": TEXT}), {"Content-Type": "application/json"}
-            post = [pool.submit(http.post, "/compact", content=body, headers=headers) for _ in "12"]
+            body = json.dumps({"text": TEXT})
+            post = [pool.submit(http.post, "/compact", content=body, headers=JSON) for _ in "12"]
             wait_until(lambda: waiters(http) == 3)
         wait_until(lambda: waiters(http) == 2)
         gate.set()
@@ -93,9 +124,9 @@ def test_queued_work_is_dropped_when_its_client_leaves(http, gate):
         wait_until(lambda: len(gate.started) == THREADS)
         with posting(http, "abandoned"):
             wait_until(lambda: waiters(http) == THREADS + 1)
-        wait_until(lambda: len(http.context.compacting) == THREADS)
+        wait_until(lambda: len(http.context.compacting._jobs) == THREADS)
     gate.set()
-    wait_until(lambda: not http.context.compacting)
+    wait_until(lambda: not http.context.compacting._jobs)
     assert "abandoned" not in gate.started
     assert 'route="/compact",status="499"' in http.get("/metrics").text
 
@@ -111,6 +142,27 @@ def test_unfinished_uploads_are_bounded_and_released():
             wait_until(lambda: http.context.bodies._held_bytes > 7900)
             assert post() == 503
         wait_until(lambda: post() == 200)
+
+
+def test_a_stalled_upload_is_given_up(http, monkeypatch):
+    monkeypatch.setattr(bodies, "UPLOAD_IDLE_SECONDS", 0.01)
+    with posting(http, "text", unsent_bytes=1) as connection:
+        assert connection.makefile("rb").read().startswith(b"HTTP/1.1 408")
+    wait_until(lambda: not http.context.bodies._held_bytes)
+
+
+def test_an_answer_that_is_not_read_counts_as_held(http):
+    text = filler(0, 3_000_000)  # Its pages are more than the kernel will buffer.
+    with posting(http, text):
+        wait_until(lambda: http.context.bodies._held_bytes > 2 * len(text))
+        assert http.get("/healthz").is_success
+        assert http.context.bodies._held_bytes > 2 * len(text)
+    wait_until(lambda: not http.context.bodies._held_bytes)
+
+
+def test_running_out_of_memory_is_a_503(http, monkeypatch):
+    monkeypatch.setattr(Compactor, "blocks", lambda *_: bytes(2**60))
+    assert "memory" in refusal(http.post("/compact", json={"text": TEXT}), 503)["detail"]
 
 
 def test_a_bug_is_a_500_that_quotes_nothing(http, monkeypatch, caplog):

@@ -22,6 +22,13 @@ def test_other_addresses_need_a_key(monkeypatch, key):
         serve(host="0.0.0.0")
 
 
+def test_a_bad_upstream_is_named(monkeypatch):
+    monkeypatch.setenv("SNAPCOMPACT_UPSTREAM_OPENAI", "localhost:1")
+    monkeypatch.setattr("uvicorn.run", lambda *_, **__: pytest.fail("it started"))
+    with pytest.raises(InvalidInputError, match="SNAPCOMPACT_UPSTREAM_OPENAI"):
+        serve()
+
+
 def test_a_port_in_use_is_named():
     with socket.create_server((HOST, 0)) as taken, pytest.raises(InvalidInputError, match="in use"):
         serve(port=taken.getsockname()[1])

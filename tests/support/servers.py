@@ -11,6 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
+from snapcompact.cli.serve import SERVER_OPTIONS
 from tests.support.needs import program
 
 HOST = "127.0.0.1"
@@ -91,13 +92,14 @@ def redis_cluster(directory):
 
 
 @contextmanager
-def serve(app):
+def serve(app, **options):
     """Runs an ASGI app under uvicorn in a thread, and yields its base URL."""
     listener = socket.create_server((HOST, 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    server = uvicorn.Server(
-        uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        app, log_config=None, timeout_graceful_shutdown=5, **SERVER_OPTIONS | options
     )
+    server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
