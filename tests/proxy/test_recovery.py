@@ -285,5 +285,5 @@ def test_past_the_wait_the_original_goes_and_its_refusal_becomes_a_503(
     busy = proxy.call("anthropic", body)
     assert (busy.status_code, "retry-after" in busy.headers) == (503, True)
     release.set()
-    wait_until(lambda: not len(proxy.context.compacting))
+    monkeypatch.setattr(relay, "WORKER_WAIT_SECONDS", 60)
     assert proxy.call("anthropic", body).is_success

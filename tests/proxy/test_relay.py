@@ -18,6 +18,7 @@ from tests.support.proxied import PATHS, conversation, proxied
 from tests.support.rules import APIS, images
 from tests.support.servers import free_port, serve_process, wait_until
 from tests.support.standin import Raw, Reply, StandIn
+from tests.support.standin.server import HANG_UP
 
 JSON = {"content-type": "application/json"}
 
@@ -273,3 +274,10 @@ def test_unusable_network_settings_stop_only_the_proxy(vendor, monkeypatch):
     assert answer.status_code == 502
     assert "ALL_PROXY" in answer.text
     assert "secret" not in answer.text
+
+
+def test_only_a_reused_connection_that_breaks_is_tried_again(proxy, vendor):
+    answers = iter([HANG_UP, Reply("ok"), HANG_UP, Reply("ok")])
+    vendor.script = lambda request: next(answers)
+    statuses = [proxy.call("anthropic", conversation("anthropic", 1)).status_code for _ in range(3)]
+    assert statuses == [502, 200, 200]

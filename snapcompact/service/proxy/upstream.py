@@ -56,7 +56,7 @@ class Upstreams:
     async def send(self, request: httpx2.Request) -> httpx2.Response:
         self._client = self._client or _open_client()
         try:
-            return await self._client.send(request, stream=True, follow_redirects=False)
+            return await _send(self._client, request)
         except httpx2.TransportError as error:
             raise UpstreamError(
                 f"no answer from {request.url.host} ({type(error).__name__}); "
@@ -84,10 +84,28 @@ class Upstreams:
         return target
 
 
+async def _send(client: httpx2.AsyncClient, request: httpx2.Request) -> httpx2.Response:
+    """An upstream may close an idle connection just as it is reused. That gets one more try."""
+    is_reused = True
+
+    async def trace(event: str, _: object) -> None:
+        nonlocal is_reused
+        is_reused = is_reused and ".connect_tcp." not in event
+
+    request.extensions["trace"] = trace
+    try:
+        return await client.send(request, stream=True)
+    except (httpx2.NetworkError, httpx2.RemoteProtocolError):
+        if not (is_reused and isinstance(request.stream, httpx2.ByteStream)):
+            raise
+    return await client.send(request, stream=True)
+
+
 def _open_client() -> httpx2.AsyncClient:
     try:
         return httpx2.AsyncClient(
             timeout=TIMEOUT,
+            follow_redirects=False,
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
             # One caller's cookies must not be kept, let alone reach another's request.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),

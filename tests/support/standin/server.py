@@ -25,6 +25,8 @@ _ROUTES = {
     "gemini": r"/models/(?P<model>[^/:]+):"
     r"(generateContent|(?P<stream>streamGenerateContent)|(?P<count>countTokens))$",
 }
+# A script's answer that closes the connection without a byte.
+HANG_UP = Raw(0)
 _DECODERS = {
     "gzip": gzip.decompress,
     "zstd": lambda data: zstandard.ZstdDecompressor().decompressobj().decompress(data),
@@ -145,6 +147,9 @@ class _Handler(BaseHTTPRequestHandler):
     def handle_any(self):
         request = Request(self.command, self.path, self.headers, self._read_body())
         answer, hold = self.server.standin.answer(request)
+        if answer is HANG_UP:
+            self.close_connection = True
+            return
         if isinstance(answer, Raw):
             if self._released(hold):
                 request.answer = answer.body
