@@ -22,7 +22,7 @@ from snapcompact.settings import Settings
 from snapcompact.store import open_store
 
 MODEL = "claude-fable-5"
-RUNS = 5
+RUNS = 9
 SOURCES = (
     "anthropic/derived-claude-code-go-clean.json",
     "anthropic/derived-pi-large-session.json",

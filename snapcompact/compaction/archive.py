@@ -219,9 +219,9 @@ class Archive:
         return layout
 
     def _hits(self, finder: Finder) -> Iterator[tuple[Record, int, int, Turn, int, Hit]]:
-        records, seen = self._reach().shown, set()
+        records, seen = self._reach().shown, set[int]()
         firsts = first_pages(records)
-        for record in (record for record in records if record.roles):
+        for record in (record for record in records if not seen.issuperset(record.turns)):
             for number, message in self._messages(record).items():
                 if number not in seen:
                     seen.add(number)

@@ -7,6 +7,8 @@ import re
 import string
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from snapcompact.compaction import tuning
 from snapcompact.compaction.script import Script
 from snapcompact.formats.transcript import Call, Result
@@ -28,6 +30,7 @@ _READS = re.compile("read|view|open|cat|get_?file", re.IGNORECASE)
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _SPLIT_WORDS = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256))
+_SHORTEST_ID_CHARS = 6
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 _IDENTIFIER = re.compile(
     rb"""\ (
@@ -75,8 +78,20 @@ def _identifiers(script: Script) -> Iterator[str]:
     for printed in (False, True):
         texts = [line.text for line in script.lines if isinstance(line.part, Result) == printed]
         data = _COLOUR.sub(b" ", " ".join(reversed(texts)).encode(errors="replace"))
-        words = b" ".join([b"", *dict.fromkeys(data.translate(_SPLIT_WORDS).split()), b""])
+        words = b" ".join([b"", *dict.fromkeys(_long_words_with_digits(data)), b""])
         yield from (match[1].decode() for match in _IDENTIFIER.finditer(words))
+
+
+def _long_words_with_digits(data: bytes) -> list[bytes]:
+    """Few words are, and finding them this way is far quicker than splitting the text."""
+    spaced = b" %b " % data.translate(_SPLIT_WORDS)
+    codes = np.frombuffer(spaced, np.uint8)
+    gaps = np.flatnonzero(codes == ord(" "))
+    is_chosen = np.zeros(len(gaps), bool)
+    is_chosen[gaps.searchsorted(np.flatnonzero(codes - ord("0") < 10)) - 1] = True
+    chosen = np.flatnonzero(is_chosen[:-1] & (np.diff(gaps) > _SHORTEST_ID_CHARS))
+    bounds = zip(gaps[chosen].tolist(), gaps[chosen + 1].tolist(), strict=True)
+    return [spaced[gap + 1 : stop] for gap, stop in bounds]
 
 
 def _first_within(items: Iterable[str], max_chars: float) -> tuple[str, ...]:

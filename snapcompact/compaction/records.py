@@ -2,6 +2,7 @@
 
 source  {id}           a `Record` as JSON; the id is the hash of that JSON
 source  {id}.turns     its messages exactly as given, as zstd of [[number, message], ...]
+                       (results drawn in place share their message, under a hash of their turn)
 source  {id}.thinking  tail messages that lost thinking or citations when it was sealed, likewise
 page    {id}.{index}   a PNG, which can be drawn again from the two above
 """
@@ -62,6 +63,15 @@ class Record:
     @cached_property
     def id(self) -> str:
         return key_of(self.data)
+
+    @property
+    def turns_key(self) -> str:
+        owner = self.id if self.part is None else key_of(f"{self.first_turn} {self.source_key}")
+        return f"{owner}.turns"
+
+    @property
+    def stripped_key(self) -> str:
+        return f"{self.id}.thinking"
 
     @classmethod
     def decode(cls, data: bytes) -> "Record":

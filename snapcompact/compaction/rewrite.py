@@ -125,7 +125,7 @@ class Rewrite:
             request = {**self.body, target.adapter.history_key: messages}
         return Compaction(
             request=request,
-            archive=archive,
+            archive=archive.id if archive else None,
             report=report,
             recall_tool=tool_definition(target.adapter) if self.vault else None,
             segments=segments,
@@ -216,20 +216,20 @@ class Rewrite:
             records.append(Record(parents=newest + inlays, retired=self.retired, api=api))
         return records
 
-    def _save(self, records: list[Record]) -> str | None:
+    def _save(self, records: list[Record]) -> Record | None:
         if not self.vault or not records or not any(record.roles for record in records):
             return None
         drafts, held = self.drafter.drafts, {record.id for record in self.reach.shown}
         retired = [drafts[name].record for r in records for name in r.retired if name in drafts]
         self.vault.save([r for r in retired + records if r.id not in held], drafts)
-        return records[-1].id
+        return records[-1]
 
     def _without_stale(
         self,
         pieces: list[Piece],
         planner: Planner | None,
         shelf: Shelf,
-        archive: str | None,
+        archive: Record | None,
         is_rewritten: bool,
     ) -> tuple[list[Piece], list[Omission]]:
         """Strips thinking and citations from turns that stay, and stores those turns whole."""

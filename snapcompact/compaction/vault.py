@@ -44,9 +44,9 @@ class Vault:
         if new:
             self.store.add("source", new)
 
-    def save_stripped(self, record_id: str, entries: Sequence[Entry]) -> bool:
+    def save_stripped(self, record: Record, entries: Sequence[Entry]) -> bool:
         """Whether these very turns are what is now stored beside the record."""
-        key, data = f"{record_id}.thinking", _packed(entries)
+        key, data = record.stripped_key, _packed(entries)
         stored = self.store.get("source", [key])[0] or self.store.add("source", {key: data})[key]
         return stored == data or unpack_turns(stored).keys() >= {e.number for e in entries}
 
@@ -65,10 +65,10 @@ class Vault:
         )
 
     def messages(self, record: Record) -> dict[int, Any] | None:
-        return self._unpacked(f"{record.id}.turns")
+        return self._unpacked(record.turns_key)
 
     def stripped(self, record: Record) -> dict[int, Any]:
-        return self._unpacked(f"{record.id}.thinking") or {}
+        return self._unpacked(record.stripped_key) or {}
 
     def delete(self, records: Sequence[Record]) -> None:
         """The links go last, oldest first, so that a delete cut short can be run again."""
@@ -152,11 +152,11 @@ def fetch_pages(
 
 
 def _source_keys(record: Record) -> list[str]:
-    return [f"{record.id}.turns", record.id] if record.roles else [record.id]
+    return [record.turns_key, record.id] if record.roles else [record.id]
 
 
 def _side_keys(record: Record) -> list[str]:
-    return [f"{record.id}.turns", f"{record.id}.thinking"]
+    return [record.turns_key, record.stripped_key]
 
 
 def _packed(entries: Iterable[Entry]) -> bytes:

@@ -2,6 +2,8 @@
 
 import binascii
 import io
+from contextlib import suppress
+from typing import Any
 
 import pybase64
 
@@ -48,16 +50,26 @@ def decoded(base64: str) -> bytes:
 
 
 def image_size(base64: str) -> tuple[int, int] | None:
-    from PIL import Image, WebPImagePlugin  # noqa: F401  (or Pillow loads every plugin to find it)
+    # Not `Image.open`, which guards against large images that are never decoded here.
+    from PIL.GifImagePlugin import GifImageFile
+    from PIL.Image import DecompressionBombError
+    from PIL.JpegImagePlugin import JpegImageFile
+    from PIL.PngImagePlugin import PngImageFile
+    from PIL.WebPImagePlugin import WebPImageFile
 
+    readers: dict[bytes, Any] = {
+        b"\x89P": PngImageFile,
+        b"\xff\xd8": JpegImageFile,
+        b"GI": GifImageFile,
+        b"RI": WebPImageFile,
+    }
+    if not (reader := readers.get(decoded(base64[:4])[:2])):
+        return None
     # A JPEG's size may follow any amount of metadata, and Pillow wants all of a WebP.
     for length in (_HEADER_CHARS, len(base64)):
-        try:
-            data = io.BytesIO(decoded(base64[:length]))
-            with Image.open(data, formats=("PNG", "JPEG", "GIF", "WEBP")) as image:
-                return image.size
-        except (OSError, ValueError, Image.DecompressionBombError, Image.DecompressionBombWarning):
-            continue
+        with suppress(OSError, SyntaxError, ValueError, DecompressionBombError):
+            width_px, height_px = reader(io.BytesIO(decoded(base64[:length]))).size
+            return width_px, height_px
     return None
 
 

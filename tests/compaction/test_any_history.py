@@ -38,8 +38,10 @@ def checked(api, body, **options):
         if error.field == "budget_tokens":
             assert error.smallest_tokens > options["budget_tokens"]
             enough = {"budget_tokens": error.smallest_tokens, "dry_run": True}
-            limits = {"max_images": None, "max_request_bytes": None}
-            snapcompact.compact(body, api=api, **options | enough | limits)
+            try:
+                snapcompact.compact(body, api=api, **options | enough)
+            except OverBudgetError as another:
+                assert another.field != "budget_tokens"
         return None
     limits = {key: options.get(key) for key in ("max_images", "max_request_bytes")}
     assert rules.violations(api, result.request, **limits) == []

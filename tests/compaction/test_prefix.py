@@ -21,6 +21,7 @@ from tests.compaction.talk import (
     pages_in,
     replay,
     request,
+    request_ends,
     rounds,
     say,
     thinking,
@@ -68,7 +69,8 @@ def in_second_process(tmp_path, *arguments):
 def test_replay_of_real_conversations(name, as_harness, tmp_path):
     api, body = name.partition("/")[0], json.loads(corpus_file(name).read_bytes())
     share, digest = check_replay(api, body, as_harness, 60_000)
-    print(f"{name}: prefix kept on {share:.1%} of turns")
+    turns = len(request_ends(rules.history(body)))
+    print(f"{name}: prefix kept on {share:.1%} of {turns} turns")
     assert share >= 0.9
     if FULL_LOOPS:
         assert in_second_process(tmp_path, api, body, as_harness, 60_000) == digest

@@ -5,6 +5,8 @@ import pytest
 import snapcompact
 from snapcompact.compaction import Compactor, Options
 from snapcompact.errors import InvalidInputError, NotFoundError, TooLargeError
+from snapcompact.formats import detect_api
+from snapcompact.formats.files import read_input
 from snapcompact.formats.media import decoded
 from snapcompact.settings import Settings
 from tests.compaction.talk import (
@@ -21,9 +23,11 @@ from tests.compaction.talk import (
 )
 from tests.support import rules
 from tests.support.histories import filler
+from tests.support.loops import FULL_LOOPS
 from tests.support.needs import corpus_file, corpus_names
 from tests.support.standin import type_errors
 
+SOURCES = [*rules.APIS, *(["claude-code", "codex", "gemini-cli", "pi"] if FULL_LOOPS else [])]
 HASH = "9f2c41d7be03"
 LOG = f"first\r\n\tsecond\ncommit {HASH} by İpek\n\x1b[1mlast\x1b[0m \udc80"
 TEXT_KEYS = {"text", "content", "output", "arguments", "input", "thinking", "code", "error"}
@@ -43,12 +47,12 @@ def texts_in(value, key="text"):
     return [value] if isinstance(value, str) and key in TEXT_KEYS else []
 
 
-@pytest.mark.parametrize("name", corpus_names(*(f"{api}/*.json" for api in rules.APIS)))
+@pytest.mark.parametrize("name", corpus_names(*(f"{source}/*.json*" for source in SOURCES)))
 def test_every_archived_text_comes_back_byte_for_byte(name):
-    body = json.loads(corpus_file(name).read_bytes())
+    body = read_input(corpus_file(name).read_bytes())
     messages = rules.history(body)
     # A long last result makes even the smallest conversation worth drawing.
-    api = name.partition("/")[0]
+    api = detect_api(body)
     padded = with_history(api, body, [*messages, *rounds(2, api, 6000)])
     result = snapcompact.compact(padded, api=api, model="claude-fable-5", keep_recent_tokens=0)
     if "conversation" in body:

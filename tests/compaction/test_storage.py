@@ -94,6 +94,19 @@ def test_deleting_removes_every_source_and_page(store):
         compactor(store).archive(result.archive)
 
 
+def test_parallel_results_drawn_in_place_store_their_message_once(store):
+    steps = rounds(6, chars=20_000)
+    call, answer = (
+        {**each[0], "content": [m["content"][0] for m in each]}
+        for each in (steps[::2], steps[1::2])
+    )
+    watched, body = Watched(store), request([say("anthropic", TASK), call, answer])
+    result = compactor(watched).compact(body, Options(budget_tokens=25_000))
+    assert result.report.pages == 6
+    assert sum(key.endswith(".turns") for _, key in watched.written) == 1
+    assert compactor(store).archive(result.archive).message(3) == answer
+
+
 def test_use_renews_every_source_and_replicas_agree(tmp_path):
     with RedisServer(tmp_path) as server:
         settings, redis = Settings(redis_url=server.url), server.client()

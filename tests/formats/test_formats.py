@@ -76,6 +76,13 @@ def test_images_are_measured_without_decoding(kind, monkeypatch):
     assert image_size("not an image") is None
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_vast_image_is_measured_quietly():
+    file = io.BytesIO()
+    Image.new("1", (14_000, 14_000)).save(file, "PNG", compress_level=1)
+    assert image_size(base64.b64encode(file.getvalue()).decode()) == (14_000, 14_000)
+
+
 def test_plain_messages_follow_the_model_and_other_shapes_do_not():
     talk = [{"role": "user", "content": "Hi."}]
     assert detect_api({"model": "claude-fable-5", "messages": talk}) == "anthropic"
