@@ -14,8 +14,10 @@ from itertools import pairwise
 import httpx2
 
 from bench import vendor
+from bench.memory import peak_bytes
 from bench.record import record, table
 from bench.traffic import JSON, Conversation, Service, service
+from snapcompact.settings import Settings
 from tests.compaction.talk import MODELS
 from tests.support.proxied import PATHS
 
@@ -29,12 +31,12 @@ PROXY = PATHS["anthropic"]
 Call = Callable[[httpx2.Client], httpx2.Response]
 
 
-def proxied(body: bytes, path: str = PROXY) -> Call:
+def posted(body: bytes, path: str = PROXY) -> Call:
     return lambda http: http.post(path, content=body, headers=JSON)
 
 
 def compacted(body: bytes) -> Call:
-    return proxied(b'{"budget_tokens":%d,"request":%b}' % (BUDGET_TOKENS, body), "/compact")
+    return posted(b'{"budget_tokens":%d,"request":%b}' % (BUDGET_TOKENS, body), "/compact")
 
 
 def next_turns(http: httpx2.Client, chars: int, send: Callable[[bytes], Call]) -> list[Call]:
@@ -50,11 +52,11 @@ def searches(http: httpx2.Client) -> list[Call]:
 
 
 WORKLOADS: dict[str, Callable[[httpx2.Client], list[Call]]] = {
-    "Proxy, 100 kB, under budget": lambda http: next_turns(http, 85_000, proxied) * 10,
-    "Proxy, 1.5 MB, next turn": lambda http: next_turns(http, LONG_CHARS, proxied),
+    "Proxy, 100 kB, under budget": lambda http: next_turns(http, 85_000, posted) * 10,
+    "Proxy, 1.5 MB, next turn": lambda http: next_turns(http, LONG_CHARS, posted),
     "`/compact`, 1.5 MB, next turn": lambda http: next_turns(http, LONG_CHARS, compacted),
     "Proxy, 1.5 MB, never seen": lambda _: [
-        proxied(Conversation("anthropic", CHANCE).grow(LONG_CHARS)) for _ in range(24)
+        posted(Conversation("anthropic", CHANCE).grow(LONG_CHARS)) for _ in range(24)
     ],
     "Search of a 1.5 MB archive": searches,
 }
@@ -79,7 +81,7 @@ def store_rows(server: Service) -> Iterator[list[str]]:
         talk, empty_bytes = Conversation(api, CHANCE), redis.info("memory")["used_memory"]
         with server.client() as http:
             for _ in range(50):
-                proxied(talk.grow(LONG_CHARS // 50), PATHS[api])(http).raise_for_status()
+                posted(talk.grow(LONG_CHARS // 50), PATHS[api])(http).raise_for_status()
         sizes = [sum(map(redis.strlen, redis.keys(f"*::{kind}:*"))) for kind in ("source", "page")]
         redis.execute_command("CLIENT", "KILL", "TYPE", "normal")  # Their buffers would count.
         used_bytes = redis.info("memory")["used_memory"] - empty_bytes
@@ -114,6 +116,14 @@ def beside_a_large_compaction(server: Service) -> str:
     )
 
 
+def worst_body(server: Service) -> str:
+    arrays = b"[]," * (Settings().max_body_bytes // 3 - 2)
+    with server.client() as http:
+        posted(b"[%b[]]" % arrays, "/compact")(http)
+    peak_mb = peak_bytes(server.process.pid) / 1e6
+    return f"The costliest body found, 64 MiB of empty arrays, took it to {peak_mb:,.0f} MB.\n"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
@@ -121,7 +131,7 @@ def main() -> None:
 
     with service(redis=True, budget_tokens=BUDGET_TOKENS) as server:
         idle = f"An idle worker holds {server.resident_mb():,.0f} MB.\n"
-        large = beside_a_large_compaction(server)
+        large = beside_a_large_compaction(server) + worst_body(server)
     with service(redis=True, budget_tokens=BUDGET_TOKENS) as server:
         calls = table(["Call", "CPU ms", "Calls a second", "Resident MB"], list(call_rows(server)))
         head = ["A 1.5 MB conversation with", "Source MB", "Pages MB", "Redis memory MB"]

@@ -1,5 +1,7 @@
 """A benchmark's result as Markdown, and its place in docs/performance.md."""
 
+import os
+import platform
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,4 +18,10 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]], *, labels: int = 1
 def record(name: str, markdown: str) -> None:
     start, end = f"<!-- {name} -->\n", f"<!-- /{name} -->\n"
     before, _, after = re.split(f"{start}(.*){end}", PAGE.read_text("utf-8"), flags=re.DOTALL)
-    PAGE.write_text(f"{before}{start}\n{markdown}\n{end}{after}", "utf-8")
+    PAGE.write_text(f"{before}{start}\n{markdown}\n{_machine()}\n\n{end}{after}", "utf-8")
+
+
+def _machine() -> str:
+    named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = named[1] if named else platform.machine()
+    return f"Measured on {os.cpu_count()} cores of {processor}, Python {platform.python_version()}."

@@ -86,8 +86,9 @@ def main() -> None:
     parser.add_argument("--kind", nargs="+", choices=dict.fromkeys(i.kind for i in INPUTS))
     parser.add_argument("--size", nargs="+", choices=dict.fromkeys(i.size for i in INPUTS))
     parser.add_argument("--all", action="store_true", help="every kind of input in every row")
-    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
-    parser.add_argument("--write", action="store_true", help="update the docs and table.csv")
+    use = parser.add_mutually_exclusive_group()
+    use.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
+    use.add_argument("--write", action="store_true", help="update the docs and table.csv")
     asked = parser.parse_args()
 
     for name in [name for name in os.environ if name.startswith("SNAPCOMPACT_")]:

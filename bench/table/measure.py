@@ -1,10 +1,7 @@
 """Runs a job twice, in a process and a store that have done no other work. Linux only."""
 
-import ctypes
-import gc
 import multiprocessing
 import os
-import re
 import subprocess
 import sys
 import time
@@ -19,6 +16,7 @@ from typing import NamedTuple
 import httpx2
 
 import snapcompact
+from bench.memory import peak_bytes, peak_bytes_in, reset_peak
 from bench.table.features import PROXY_BUDGET_TOKENS, Job
 from bench.vendor import SIZE_HEADER
 from snapcompact.service import create_app
@@ -62,10 +60,10 @@ def measure(
         request = job.request(run(_serve, job), proxied=interface == "proxy")
         with httpx2.Client(timeout=600, trust_env=False, verify=False) as http:
             http.get(request.url.join("/healthz"))
-            idle_bytes = run(_reset_peak)
+            idle_bytes = run(reset_peak)
             clock = partial(run, time.process_time) if cpu else time.perf_counter
             seconds = _twice(lambda: _check(http.send(request)), clock)
-        return Figures(*seconds, run(_peak_bytes) - idle_bytes)
+        return Figures(*seconds, run(peak_bytes) - idle_bytes)
 
 
 def make_archive(job: Job, environment: dict[str, str]) -> str:
@@ -92,8 +90,8 @@ def _compact(job: Job) -> str:
 
 def _call(job: Job, clock: Clock) -> Figures:
     work = job.call()
-    idle_bytes = _reset_peak()
-    return Figures(*_twice(work, clock), _peak_bytes() - idle_bytes)
+    idle_bytes = reset_peak()
+    return Figures(*_twice(work, clock), peak_bytes() - idle_bytes)
 
 
 def _serve(job: Job) -> str:
@@ -118,7 +116,7 @@ def _command(job: Job, environment: dict[str, str], folder: Path, clock: Clock) 
         )
         if done.returncode:
             raise RefusedError(done.stderr.decode().partition("\n")[0])
-        peaks.append(_peak_bytes(done.stderr.decode()))
+        peaks.append(peak_bytes_in(done.stderr.decode()))
 
     return Figures(*_twice(run, clock), max(peaks))
 
@@ -134,16 +132,3 @@ def _twice(work: Callable[[], object], clock: Clock) -> list[float]:
 
 def _children_seconds() -> float:
     return os.times().children_user + os.times().children_system
-
-
-def _reset_peak() -> int:
-    """Memory that was freed but kept would be used again without showing."""
-    gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    return _peak_bytes()
-
-
-def _peak_bytes(status: str = "") -> int:
-    status = status or Path("/proc/self/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024

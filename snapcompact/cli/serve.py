@@ -17,6 +17,7 @@ KEEP_ALIVE_SECONDS = 75
 SERVER_OPTIONS: dict[str, Any] = {
     # httptools sets no limit on headers, and loses the body of a request that offers HTTP/2.
     "http": "h11",
+    "h11_max_incomplete_event_size": 64 * 1024,
     "access_log": False,
     "server_header": False,
     "timeout_keep_alive": KEEP_ALIVE_SECONDS,
