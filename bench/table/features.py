@@ -16,6 +16,7 @@ from tests.support.proxied import PATHS
 PROXY_BUDGET_TOKENS = 120_000
 # In no input, so that a search reads the whole archive.
 QUERY = "9f2c41d07be8a35c6e1f"
+_NO_VENDOR_LIMITS = {"max_images": 10**6, "max_request_bytes": 10**10}
 _FLAGS = {"keep_recent_tokens": "keep-recent", "budget_tokens": "budget"}
 
 
@@ -66,7 +67,7 @@ class Job:
             media_type = "application/octet-stream"
             path = f"/inspector/preview?{httpx2.QueryParams(self.options)}"
         elif self._is_text:
-            data = orjson.dumps({"text": data.decode()})
+            data = orjson.dumps(_NO_VENDOR_LIMITS | {"text": data.decode()})
         elif self.action == "render":
             data = orjson.dumps({"output": "blocks", "request": orjson.Fragment(data)})
         else:

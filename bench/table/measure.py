@@ -19,7 +19,7 @@ import snapcompact
 from bench.memory import peak_bytes, peak_bytes_in, reset_peak
 from bench.table.features import PROXY_BUDGET_TOKENS, Job
 from bench.vendor import SIZE_HEADER
-from snapcompact.service import create_app
+from snapcompact.service.process import create_worker_app
 from snapcompact.settings import Settings
 from tests.support.servers import serve
 
@@ -96,7 +96,7 @@ def _call(job: Job, clock: Clock) -> Figures:
 
 def _serve(job: Job) -> str:
     settings = Settings(budget_tokens=job.options.get("budget_tokens", PROXY_BUDGET_TOKENS))
-    return _RUNNING.enter_context(serve(create_app(settings)))
+    return _RUNNING.enter_context(serve(create_worker_app(settings)))
 
 
 def _check(response: httpx2.Response) -> None:

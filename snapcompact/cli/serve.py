@@ -61,7 +61,7 @@ def serve(
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="snapcompact-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         uvicorn.run(
-            "snapcompact.service.app:create_worker_app",
+            "snapcompact.service.process:create_worker_app",
             factory=True,
             host=host,
             port=port,

@@ -1,7 +1,5 @@
 """Puts the service together."""
 
-import gc
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
@@ -62,13 +60,4 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.include_router(module.router)
     describe = app.openapi
     app.openapi = cache(lambda: openapi.completed(describe()))  # type: ignore[method-assign]
-    return app
-
-
-def create_worker_app() -> FastAPI:
-    """For a process that does nothing else."""
-    app = create_app()
-    logging.captureWarnings(True)
-    # Or each full collection would stop all streams to walk everything that was imported.
-    gc.freeze()
     return app

@@ -26,20 +26,18 @@ def capped(tmp_path_factory):
     if not hasattr(resource, "prlimit"):
         pytest.skip("only Linux can cap another process")
     settings = {"api_key": "", "redis_url": "", "data_dir": tmp_path_factory.mktemp("data")}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MALLOC_ARENA_MAX", "1")  # Or each thread reserves 64 MB of the headroom.
-        with (
-            serve_process(max_body_bytes=MAX_BODY_BYTES, max_pages=200, **settings) as (
-                url,
-                process,
-            ),
-            httpx2.Client(base_url=url, timeout=60, trust_env=False) as http,
-        ):
-            compact(http)
-            cap_bytes = psutil.Process(process.pid).memory_info().vms + HEADROOM_BYTES
-            resource.prlimit(process.pid, resource.RLIMIT_AS, (cap_bytes, cap_bytes))
-            yield http
-            compact(http)
+    with (
+        serve_process(max_body_bytes=MAX_BODY_BYTES, max_pages=200, **settings) as (
+            url,
+            process,
+        ),
+        httpx2.Client(base_url=url, timeout=60, trust_env=False) as http,
+    ):
+        compact(http)
+        cap_bytes = psutil.Process(process.pid).memory_info().vms + HEADROOM_BYTES
+        resource.prlimit(process.pid, resource.RLIMIT_AS, (cap_bytes, cap_bytes))
+        yield http
+        compact(http)
 
 
 @pytest.mark.parametrize(
