@@ -22,7 +22,8 @@ from snapcompact.settings import Settings
 from snapcompact.store import open_store
 
 MODEL = "claude-fable-5"
-RUNS = 9
+RUNS = 5
+NEXT_CALLS = 20
 SOURCES = (
     "anthropic/derived-claude-code-go-clean.json",
     "anthropic/derived-pi-large-session.json",
@@ -46,6 +47,11 @@ def tiny_turns(count: int) -> list[dict]:
     return [{"role": roles[n % 2], "content": f"Step {n} is done."} for n in range(count + 1)]
 
 
+def last_calls(messages: list[dict]) -> list[list[dict]]:
+    ends = [end for end, message in enumerate(messages, 1) if message["role"] == "user"]
+    return [messages[:end] for end in ends[-NEXT_CALLS - 1 :]]
+
+
 def seconds(work: Callable[[], object]) -> float:
     gc.collect()
     start = time.perf_counter()
@@ -53,9 +59,11 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def cold_and_next(messages: list[dict], options: Options) -> tuple[float, float]:
-    """Cold means an empty store and empty memos; fonts and vocabulary are loaded."""
-    following = [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "Go on."}]
+def cold_and_next(histories: list[list[dict]], options: Options) -> tuple[float, float, float]:
+    """The first history's time, then the median and the mean of the later ones.
+
+    Cold means an empty store and empty memos; fonts and vocabulary are loaded.
+    """
     for memo in (COSTS, PLANS, RECORDS):
         memo.clear()
     with tempfile.TemporaryDirectory() as directory:
@@ -63,10 +71,10 @@ def cold_and_next(messages: list[dict], options: Options) -> tuple[float, float]
         store = open_store(settings)
         store.touch("page", ["opens the database"])
         compact = Compactor(store, settings).compact
-        bodies = [{"model": MODEL, "messages": each} for each in (messages, messages + following)]
-        cold, warm = (seconds(partial(compact, body, options)) for body in bodies)
+        bodies = [{"model": MODEL, "messages": each} for each in histories]
+        cold, *warm = (seconds(partial(compact, body, options)) for body in bodies)
         store.close()
-    return cold, warm
+    return cold, statistics.median(warm), statistics.mean(warm)
 
 
 def main() -> None:
@@ -79,17 +87,19 @@ def main() -> None:
     print("| Request | Budget | Render ms | Cold ms | Next ms | Cold / render | Next / cold |")
     print("|---|---|---|---|---|---|---|")
     for name, messages in inputs.items():
-        turns = enumerate(map(adapter_for("anthropic").read, messages), 1)
+        histories = last_calls(messages)
+        turns = enumerate(map(adapter_for("anthropic").read, histories[0]), 1)
         text = "\n".join(passage.text for passage in write_script(turns).passages)
         draw = partial(snapcompact.render, text, model=MODEL)
         draw()
         for budget in (None, 5000 if "tiny" in name else 150_000):
             options = Options(budget_tokens=budget)
-            runs = [(seconds(draw), *cold_and_next(messages, options)) for _ in range(RUNS)]
-            render, cold, warm = map(statistics.median, zip(*runs, strict=True))
+            runs = [(seconds(draw), *cold_and_next(histories, options)) for _ in range(RUNS)]
+            render, cold, warm, mean = map(statistics.median, zip(*runs, strict=True))
             print(
                 f"| {name} | {budget or 'none'} | {render * 1000:.0f} | {cold * 1000:.0f} "
-                f"| {warm * 1000:.0f} | {cold / render:.2f} | {warm / cold:.2f} |",
+                f"| {warm * 1000:.0f} ({mean * 1000:.0f}) | {cold / render:.2f} "
+                f"| {warm / cold:.2f} ({mean / cold:.2f}) |",
                 flush=True,
             )
 

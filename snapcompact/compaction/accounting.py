@@ -16,7 +16,7 @@ _WHY = {
     "encrypted": "only the vendor can read it",
     "base64": "inline base64 is drawn as a placeholder",
     "attachment": f"it {_NO_ROOM}, or a user message cannot carry it",
-    "pages": f"they {_NO_ROOM} or cost more than their text; a later fold may refer to them",
+    "pages": f"they {_NO_ROOM} or cost more than their text",
     "user's words": f"the oldest of them {_NO_ROOM}",
     "middle of a tool result": f"its pages {_NO_ROOM}",
 }

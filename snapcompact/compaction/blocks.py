@@ -199,8 +199,6 @@ def _draw(job: _Job, vault: Vault | None, on_progress: OnProgress | None) -> tup
         on_page = _counter(on_progress, len(volume.pages))
         pngs = fetch_pages(volume.pages, drafts, vault, report.warnings, on_page)
     sizes = [(target.sheet.width_px, height_px) for height_px in record.page_heights_px]
-    real = total(map(target.page_cost, sizes, map(len, pngs)))
-    planned = total(page.cost for page in volume.pages)
     layout = volume.pages[0].layout if volume.pages else None
 
     def write_blocks() -> list[Json]:
@@ -217,7 +215,7 @@ def _draw(job: _Job, vault: Vault | None, on_progress: OnProgress | None) -> tup
         archive=record.id if vault and not target.options.dry_run else None,
         recall_tool=tool_definition(target.adapter) if vault else None,
     )
-    return rendering, job.cost + Cost(bytes=real.bytes - planned.bytes)
+    return rendering, target.as_drawn(job.cost, (page.cost for page in volume.pages), pngs)
 
 
 def _excess(target: Target, cost: Cost) -> CannotCompactError | None:

@@ -11,7 +11,7 @@ from snapcompact.compaction.memo import Memo, key_of
 from snapcompact.compaction.records import PLAIN_TEXT, Place, Record
 from snapcompact.compaction.script import Script, write_script
 from snapcompact.compaction.target import Target
-from snapcompact.renderer import Layout, typeset
+from snapcompact.renderer import Layout, Look, typeset
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,9 @@ class Drafter:
         parents: Sequence[str] = (),
         retired: Sequence[str] = (),
         first_page: int = 1,
+        unfolded: bool = False,
     ) -> tuple[Draft, tuple[Picture, ...]]:
-        """`floating` turns are stored but not drawn."""
+        """`floating` turns are stored but not drawn. `unfolded` pages each stand alone."""
         self.target.require_vision()
         source_key = key_of("".join(entry.key for entry in entries))
         blank = Record(
@@ -64,11 +65,11 @@ class Drafter:
             floating=tuple(floating),
             part=part,
             renderer=renderer.VERSION,
-            look=asdict(self.target.look),
+            look=asdict(self.target.look) | ({"fold": False} if unfolded else {}),
             sheet=asdict(self.target.sheet),
             whole=not self.has_store,
         )
-        key, layout = (self.target.key, self.target.max_pages, blank.id), None
+        key, layout = (self.target.key, self.target.max_pages, unfolded, blank.id), None
         if (plan := PLANS.get(key)) is None:
             plan, layout = self._plan(blank, entries)
             PLANS.put(key, plan, len(entries) + _PLAN_WEIGHT)
@@ -81,7 +82,10 @@ class Drafter:
         target, floating = self.target, set(blank.floating)
         turns = [(entry.number, entry.turn) for entry in entries if entry.number not in floating]
         script = write_script(turns, only_part=blank.part, whole=blank.whole)
-        layout = typeset(script.passages, target.look, target.sheet, max_pages=target.max_pages)
+        look = Look(**blank.look)
+        # The limit was met with folds, and few of the pages without them are ever drawn.
+        max_pages = target.max_pages if look == target.look else None
+        layout = typeset(script.passages, look, target.sheet, max_pages=max_pages)
         costs = list(map(target.page_cost, layout.sizes, layout.estimated_bytes))
         record = replace(
             blank,

@@ -15,8 +15,6 @@ from snapcompact.compaction.volumes import Volume
 from snapcompact.formats.markers import Marker, markers_in
 from snapcompact.formats.transcript import Attachment, Prose, Turn
 
-_SIGN = b"[snapcompact "
-
 
 @dataclass
 class History:
@@ -108,7 +106,7 @@ def _take_volumes(
 def _with_inlays(target: Target, history: History, entry: Entry, vault: Vault | None) -> Entry:
     """Finds the original of a result that an earlier call drew in place."""
     turn = entry.turn
-    if turn.role == "assistant" or not turn.parts or _SIGN not in entry.data:
+    if turn.role == "assistant" or not turn.parts:
         return entry
     if isinstance(first := turn.parts[0], Prose) and (label := HEADER.match(first.text)):
         if turn.role != "user" or first.text != header(label[1], COMPANION_SUBJECT):

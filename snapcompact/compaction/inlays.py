@@ -64,6 +64,7 @@ def draw_in_place(
         if not may_hide:
             return entry
         words = cost - total(page.cost for page in pages)
+        draft, pages = drafter.draft([entry.source], part=index, unfolded=True)
         inlay, cost = inlay_of(_ends(pages, (space - words).scaled(_PARTIAL_SHARE)))
     if cost.tokens >= before.tokens:
         return entry

@@ -29,7 +29,7 @@ _RANGE = re.compile(r"turns (\d{1,9})-(\d{1,9})\]\n")
 _FOOTER = re.compile(r"end p(\d{1,9}) (\w+) (\w{8})\]")
 _QUOTE = re.compile(rf"#(\d{{1,9}}) ({'|'.join(get_args(Speaker))})(, shortened)?\]\n")
 _PAGES = "Pages above"
-_PARTIAL = " (its earlier pages, which these may refer to, are no longer shown)"
+_UNFOLDED = " (without folds)"
 _NO_PAGES = "Its pages are no longer shown."
 _NUMBER_LISTS = {
     "attached": "Attachments above, from turns",
@@ -62,7 +62,7 @@ class Note:
     last_turn: int
     last_page: int
     pages_shown: int
-    is_partial: bool = False  # whether its first pages are gone
+    is_unfolded: bool = False  # then no page refers to another, and the first ones may be gone
     attached: tuple[int, ...] = ()
     detached: tuple[int, ...] = ()
     kept: tuple[int, ...] = ()
@@ -76,7 +76,7 @@ class Note:
 
     def write(self) -> str:
         fence = f"[{self.archive_id[:8]} "
-        pages = f"{_PAGES}: {self.shown.start}-{self.last_page}{_PARTIAL * self.is_partial}"
+        pages = f"{_PAGES}: {self.shown.start}-{self.last_page}{_UNFOLDED * self.is_unfolded}"
         lines = [
             header(self.archive_id, f"turns {self.first_turn}-{self.last_turn}"),
             pages if self.pages_shown else _NO_PAGES,
@@ -124,7 +124,7 @@ def read_note(text: str) -> Note | None:
         last_turn=int(turns[2]),
         last_page=int(footer[1]),
         pages_shown=max(int(footer[1]) - first_shown[0] + 1, 0),
-        is_partial=values.get(_PAGES, "").endswith(_PARTIAL),
+        is_unfolded=values.get(_PAGES, "").endswith(_UNFOLDED),
         attached=lists["attached"],
         detached=lists["detached"],
         kept=lists["kept"],
@@ -140,7 +140,7 @@ def merge(notes: Sequence[Note]) -> Note:
         notes[-1],
         first_turn=notes[0].first_turn,
         pages_shown=0,
-        is_partial=False,
+        is_unfolded=False,
         attached=(),
         detached=(),
         kept=tuple(number for note in notes for number in note.kept),

@@ -18,6 +18,7 @@ from snapcompact.compaction.inlays import draw_in_place, large_results, result_c
 from snapcompact.compaction.notes import latest_request
 from snapcompact.compaction.rounds import Rounds
 from snapcompact.compaction.shelf import Shelf
+from snapcompact.compaction.sizing import volume_tokens
 from snapcompact.compaction.spans import Span, spans_between
 from snapcompact.compaction.tails import choose_tail, wanted_tail_tokens
 from snapcompact.compaction.volumes import Volume, quotes_of, seal
@@ -194,11 +195,19 @@ class Planner:
         min_tokens: int = tuning.MIN_VOLUME_TOKENS,
     ) -> None:
         """Archives the turns before `at`, but for those that must stay."""
-        has_store = self.drafter.has_store
+        has_store, aim = self.drafter.has_store, self.target.aim(self.cost)
+        # The bytes outside the history vary from turn to turn, and must not move a volume's edge.
+        room = replace(aim - self._fixed, bytes=aim.bytes)
         spans = spans_between(
-            self.entries, self.rounds, self.start, at, has_store=has_store, min_tokens=min_tokens
+            self.entries,
+            self.rounds,
+            self.start,
+            at,
+            has_store=has_store,
+            min_tokens=min_tokens,
+            max_tokens=volume_tokens(self.target, room),
         )
-        if not (volumes := self._seal(spans)):
+        if not (volumes := self._seal(spans, room)):
             return
         kept = [entry for span in spans for entry in span.kept]
         kept_cost = total(entry.cost for entry in kept)
@@ -224,8 +233,8 @@ class Planner:
         self._tail -= freed + kept_cost
         self._note_rewrite()
 
-    def _seal(self, spans: list[Span]) -> list[Volume]:
-        whole_turns, room = self._whole_turns(), self.target.aim(self.cost) - self._fixed
+    def _seal(self, spans: list[Span], room: Cost) -> list[Volume]:
+        whole_turns = self._whole_turns()
         space = room.scaled(tuning.ATTACHMENT_SHARE) if self.drafter.has_store else None
         volumes: list[Volume] = []
         for span in (span for span in spans if not span.stays):
@@ -235,6 +244,7 @@ class Planner:
                 after=volumes[-1].note if volumes else self.shelf.newest,
                 whole_turns=whole_turns,
                 attachment_space=space,
+                room=room,
                 floating=[entry.number for entry in span.kept],
                 retired=() if volumes else self.retired,
             )

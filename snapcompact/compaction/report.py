@@ -76,7 +76,7 @@ class Compaction:
     recall_tool: Json | None = None
     # The next request from start to end, also in a dry run. They add up to `report.tokens_after`.
     segments: list[Segment] = field(default_factory=list, repr=False)
-    # Its tokens, images and bytes. Pages count at their estimated size.
+    # Its tokens, images and bytes. In a dry run, pages count at their estimated size.
     cost: Cost = field(default_factory=Cost, repr=False)
 
     def to_dict(self) -> Json:

@@ -29,11 +29,11 @@ from snapcompact.compaction.stale import (
     strip_citations,
     strip_thinking,
 )
-from snapcompact.compaction.switching import is_drawn_for_another, restore
+from snapcompact.compaction.switching import is_drawn_for_another, is_drawn_for_more_room, restore
 from snapcompact.compaction.target import Target
 from snapcompact.compaction.vault import Reach, Vault, fetch_pages
 from snapcompact.errors import CannotCompactError, StoreError
-from snapcompact.formats import Json, dumps
+from snapcompact.formats import Json
 from snapcompact.formats.markers import Marker, markers_in
 
 _BYTE_RETRIES = 3
@@ -52,7 +52,7 @@ def _within_real_bytes(body: Json, target: Target, vault: Vault | None) -> Compa
     limit = target.limits.bytes
     for _ in range(_BYTE_RETRIES):
         result = Rewrite(body, target, vault).run()
-        if result.request is body or (size := len(dumps(result.request))) <= limit:
+        if result.request is body or (size := result.cost.bytes) <= limit:
             return result
         target = target.with_limits(bytes=target.limits.bytes * limit // size * 9 // 10)
     raise CannotCompactError(
@@ -83,8 +83,8 @@ class Rewrite:
 
     def run(self) -> Compaction:
         target = self.target
-        if not self.server_field and is_drawn_for_another(target, self.history):
-            self._switch()
+        if not self.server_field:
+            self._redraw_if_unsuited()
         history = self.history
         shelf = Shelf(target, history.guide or self.guide, history.volumes)
         kept, tail = history.entries[: history.tail_start], history.entries[history.tail_start :]
@@ -121,6 +121,7 @@ class Rewrite:
         if applied and not target.options.dry_run:
             pages = assembly.planned_pages(pieces)
             pngs = fetch_pages(pages, self.drafter.drafts, self.vault, report.warnings)
+            cost = target.as_drawn(cost, (page.cost for page in pages), pngs)
             messages = assembly.write_messages(target, shelf.guide, pieces, iter(pngs), marker)
             request = {**self.body, target.adapter.history_key: messages}
         return Compaction(
@@ -132,14 +133,18 @@ class Rewrite:
             cost=cost,
         )
 
-    def _switch(self) -> None:
-        restored = self.vault and restore(self.drafter, self.history, self.reach, self.vault)
-        if restored:
+    def _redraw_if_unsuited(self) -> None:
+        target, history = self.target, self.history
+        is_switched = is_drawn_for_another(target, history)
+        is_over = not self.before.fits(target.aim(self.before))
+        if not is_switched and not (is_over and is_drawn_for_more_room(target, history)):
+            return
+        if restored := self.vault and restore(self.drafter, history, self.reach, self.vault):
             self.retired = [record.id for record in self.reach.shown]
             self.history = restored
             self.reach = Reach([], [], set())
-        else:
-            self.target.require_vision()
+        elif is_switched:
+            target.require_vision()
             self.warnings.append(
                 "the pages were drawn for another model or style, and without their source they "
                 "cannot be drawn again"
@@ -286,7 +291,9 @@ class Rewrite:
         if self.server_field:
             return f"the vendor holds part of the history (`{self.server_field}`); left alone"
         if planner and planner.rewritten_at:
-            return "old turns were drawn" + " again, for this model" * bool(self.retired)
+            return "old turns were drawn" + " again, for this model and its limits" * bool(
+                self.retired
+            )
         if is_rewritten:
             form = "drawn again" if self.history.volumes else "returned as text"
             return f"the archive was made for another model or style, and is {form}"

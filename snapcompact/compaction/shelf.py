@@ -67,26 +67,26 @@ class Shelf:
 
     def _shed(self, space: Cost, shed_above: float, whole_turns: Collection[int]) -> None:
         """Volume by volume, so that a longer history repeats the steps of a shorter one."""
-        loose = total(item.cost for v in self.volumes for item in v.sheddable(whole_turns))
+        loose = total(_cost_of(lot) for v in self.volumes for lot in v.sheddable(whole_turns))
         spared = self._picture_cost() - loose
         if spared.fits(space):
             space -= spared
         else:
             whole_turns = ()
         high, low = space.scaled(shed_above), space.scaled(tuning.SHED_TO)
-        shown: deque[tuple[int, Picture]] = deque()
+        shown: deque[tuple[int, tuple[Picture, ...]]] = deque()
         dropped: dict[int, list[Picture]] = defaultdict(list)
         used = Cost()
         for index, volume in enumerate(self.volumes):
-            pictures = volume.sheddable(whole_turns)
-            shown.extend((index, picture) for picture in pictures)
-            used += total(picture.cost for picture in pictures)
+            lots = volume.sheddable(whole_turns)
+            shown.extend((index, lot) for lot in lots)
+            used += total(map(_cost_of, lots))
             if used.fits(high):
                 continue
             while shown and not used.fits(low if len(shown) > 1 else space):
-                owner, picture = shown.popleft()
-                used -= picture.cost
-                dropped[owner].append(picture)
+                owner, lot = shown.popleft()
+                used -= _cost_of(lot)
+                dropped[owner] += lot
         for index, pictures in dropped.items():
             self.volumes[index] = self.volumes[index].without(self.target, pictures)
 
@@ -127,11 +127,15 @@ class Shelf:
         return total([self.guide_cost] * messages + [volume.text_cost for volume in volumes])
 
     def _picture_cost(self) -> Cost:
-        return total(picture.cost for volume in self.volumes for picture in volume.pictures)
+        return _cost_of(picture for volume in self.volumes for picture in volume.pictures)
 
 
 def follows(earlier: Volume, later: Volume) -> bool:
     return earlier.note.last_turn + 1 == later.note.first_turn
+
+
+def _cost_of(pictures: Iterable[Picture]) -> Cost:
+    return total(picture.cost for picture in pictures)
 
 
 def _runs(

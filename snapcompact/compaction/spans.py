@@ -40,10 +40,12 @@ def spans_between(
     *,
     has_store: bool,
     min_tokens: int,
+    max_tokens: int,
 ) -> list[Span]:
     """They cover `entries[start:stop]`, but for system messages left over at the end.
 
-    A run before a round that stays becomes a volume only if it has `min_tokens`.
+    A run before a round that stays becomes a volume only if it has `min_tokens`. Only
+    a single round can take a volume past `max_tokens`.
     """
     bounds = [start, *rounds.starts_between(start, stop), stop] if stop > start else []
     fixed = {i for i in range(start, stop) if _must_stay(entries[i], has_store)}
@@ -61,7 +63,7 @@ def spans_between(
             while turns and turns[-1].turn.role == "system":
                 span.insert(0, turns.pop())
             spans.append(Span(turns, stays=True))
-        elif tokens >= tuning.MIN_VOLUME_TOKENS and tokens + size > tuning.VOLUME_TOKENS:
+        elif tokens >= tuning.MIN_VOLUME_TOKENS and tokens + size > max_tokens:
             spans.append(Span(span, stays=False))
             span, tokens = turns, size
         else:

@@ -1,4 +1,4 @@
-"""After a change of model or style, goes back from an archive's pages to their source."""
+"""After a change of model, style or limits, goes back from an archive's pages to their source."""
 
 from dataclasses import asdict, replace
 
@@ -10,15 +10,24 @@ from snapcompact.compaction.notes import latest_request
 from snapcompact.compaction.records import Record
 from snapcompact.compaction.target import Target
 from snapcompact.compaction.vault import Reach, Vault
-from snapcompact.compaction.volumes import Volume, quotes_of, seal
+from snapcompact.compaction.volumes import Volume, is_too_large_to_fold, quotes_of, seal
 
 
 def is_drawn_for_another(target: Target, history: History) -> bool:
-    drawn_for = (asdict(target.look), asdict(target.sheet), True)
-    return any(volume.note.fingerprint != target.fingerprint for volume in history.volumes) or any(
-        (record.look, record.sheet, target.profile.vision) != drawn_for
+    if any(volume.note.fingerprint != target.fingerprint for volume in history.volumes):
+        return True
+    # A result that keeps only some of its pages is drawn without folds.
+    looks = [asdict(target.look), asdict(replace(target.look, fold=False))]
+    return not all(
+        record.look in looks and record.sheet == asdict(target.sheet) and target.profile.vision
         for record in history.inlay_records.values()
     )
+
+
+def is_drawn_for_more_room(target: Target, history: History) -> bool:
+    """Under lower limits, a volume that can only be given up whole could cost all its pages."""
+    folded = (volume for volume in history.volumes if not volume.note.is_unfolded)
+    return any(is_too_large_to_fold(volume.pages, target.limits) for volume in folded)
 
 
 def restore(drafter: Drafter, history: History, reach: Reach, vault: Vault) -> History | None:
@@ -58,6 +67,7 @@ def _redrawn(drafter: Drafter, sources: list[tuple[Record, list[Entry]]]) -> lis
             after=volumes[-1].note if volumes else None,
             whole_turns=whole_turns,
             attachment_space=Cost(),
+            room=drafter.target.limits,
             floating=record.floating,
             retired=[record.id],
             api=record.api,

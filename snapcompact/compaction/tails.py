@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from snapcompact.compaction import tuning
 from snapcompact.compaction.cost import Cost, count_within
@@ -42,4 +43,11 @@ def choose_tail(
     # Some vendors tie a step's calls to the thinking before them.
     prompts = [cut for cut in enough if entries[cut].is_prompt]
     thoughts = [cut for cut in enough if entries[cut].turn.opens_with_thinking]
-    return (prompts or thoughts or enough)[0]
+    choices = prompts or thoughts or enough
+    if target.options.budget_tokens or not wanted:
+        return choices[0]
+    # Without a budget every call cuts. The first choice past a fixed mark stays the same for many
+    # turns, so a caller that resends its originals keeps its newest volume and its cache.
+    sums = [0, *accumulate(entry.cost.tokens for entry in entries[first : choices[0]])]
+    mark = sums[-1] - sums[-1] % wanted
+    return min(cut for cut in choices if sums[cut - first] >= mark)

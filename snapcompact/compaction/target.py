@@ -1,21 +1,26 @@
 """The caller's options resolved against a model: what to draw for, and within which limits."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from snapcompact.compaction import tuning
-from snapcompact.compaction.cost import Cost
+from snapcompact.compaction.cost import Cost, total
 from snapcompact.compaction.memo import key_of
 from snapcompact.compaction.options import Options
 from snapcompact.compaction.report import Report
 from snapcompact.errors import CannotCompactError, InvalidInputError
-from snapcompact.formats import Adapter, Json, adapter_for, detect_api
+from snapcompact.formats import Adapter, Json, adapter_for, detect_api, dumps
 from snapcompact.models import Profile, profile_for
 from snapcompact.renderer import Look, Sheet
 
 _BLOCK_BYTES = 160
 _MODEL_IF_UNNAMED = {"gemini": "gemini", "openai-chat": "gpt", "openai-responses": "gpt"}
+
+
+def _as_block(png_bytes: int) -> int:
+    return png_bytes * 4 // 3 + _BLOCK_BYTES
 
 
 @dataclass(frozen=True)
@@ -114,13 +119,16 @@ class Target:
 
     def page_cost(self, size_px: tuple[int, int], png_bytes: int) -> Cost:
         tokens = self.profile.image_tokens(*size_px) + self.profile.image_overhead_tokens
-        return Cost(tokens, 1, png_bytes * 4 // 3 + _BLOCK_BYTES)
+        return Cost(tokens, 1, _as_block(png_bytes))
+
+    def as_drawn(self, cost: Cost, planned: Iterable[Cost], pngs: Iterable[bytes]) -> Cost:
+        """With the pages' real sizes in place of their estimates."""
+        real_bytes = sum(_as_block(len(png)) for png in pngs)
+        return cost + Cost(bytes=real_bytes - total(planned).bytes)
 
     def text_cost(self, text: str) -> Cost:
         """Of a text block that we write."""
-        escapes = text.count("\n") + text.count('"') + text.count("\\")
-        size = len(text.encode(errors="backslashreplace")) + escapes + _BLOCK_BYTES
-        return Cost(self.profile.text_tokens(text), 0, size)
+        return Cost(self.profile.text_tokens(text), 0, len(dumps(text)) + _BLOCK_BYTES)
 
     def image_block(self, png: bytes) -> Json:
         if len(png) * 4 // 3 > self.profile.max_image_bytes:

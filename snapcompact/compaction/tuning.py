@@ -20,8 +20,12 @@ FIRST_TAIL_SHARE = 0.25
 SHED_ABOVE = 0.75
 SHED_TO = 0.5
 
-# A volume stands for at most this much text, so that a longer history redraws only its last one.
-VOLUME_TOKENS = 60_000
+# A volume is sized so that its pages take this share of the room, within these bounds on its text.
+VOLUME_SHARE = 0.25
+LEAST_VOLUME_CAP_TOKENS = 60_000
+MOST_VOLUME_TOKENS = 400_000
+# One whose pages still take more than this is drawn without folds, and given up page by page.
+MAX_FOLDED_SHARE = 0.5
 # Turns between two that must stay in place are not worth a volume below this size.
 MIN_VOLUME_TOKENS = 1500
 

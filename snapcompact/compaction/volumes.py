@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from snapcompact.compaction import tuning
 from snapcompact.compaction.cost import Cost, total
 from snapcompact.compaction.drafts import Drafter
 from snapcompact.compaction.entries import Entry, Picture, carried
@@ -35,10 +37,13 @@ class Volume:
         pages = self.pages[len(self.pages) - note.pages_shown :]
         return volume_of(target, note, pages, self.attachments if note.attached else ())
 
-    def sheddable(self, spared_turns: Collection[int]) -> list[Picture]:
-        """In the order in which they are given up."""
+    def sheddable(self, spared_turns: Collection[int]) -> list[tuple[Picture, ...]]:
+        """What can be given up at once, in order. Pages that may refer to others go together."""
         attached = zip(self.note.attached, self.attachments, strict=True)
-        return [*(item for turn, item in attached if turn not in spared_turns), *self.pages]
+        alone = [item for turn, item in attached if turn not in spared_turns]
+        if self.note.is_unfolded or not self.pages:
+            return [(picture,) for picture in (*alone, *self.pages)]
+        return [*((item,) for item in alone), self.pages]
 
     def without(self, target: Target, pictures: Sequence[Picture]) -> "Volume":
         """Without these attachments and leading pages."""
@@ -50,7 +55,7 @@ class Volume:
             attached=tuple(turn for turn, item in attached if id(item) not in gone),
             detached=self.note.detached + tuple(t for t, item in attached if id(item) in gone),
             pages_shown=len(pages),
-            is_partial=self.note.is_partial or len(pages) < len(self.pages),
+            is_unfolded=self.note.is_unfolded and bool(pages),
         )
         return volume_of(target, note, pages, [i for _, i in attached if id(i) not in gone])
 
@@ -69,14 +74,19 @@ def seal(
     after: Note | None,
     whole_turns: Collection[int],
     attachment_space: Cost | None,
+    room: Cost | None = None,
     floating: Sequence[int] = (),
     retired: Sequence[str] = (),
     api: str | None = None,
 ) -> Volume:
-    """Without an `attachment_space`, every attachment that can be carried is."""
+    """Without an `attachment_space`, every attachment that can be carried is.
+
+    Pages that are too much of `room` to be given up at once are drawn without folds.
+    """
     target = drafter.target
     sources = [entry.source for entry in entries]
-    draft, pages = drafter.draft(
+    make_draft = partial(
+        drafter.draft,
         sources,
         api=api,
         floating=floating,
@@ -84,6 +94,9 @@ def seal(
         retired=[*retired, *(record_id for entry in entries for record_id in entry.inlay_ids)],
         first_page=after.last_page + 1 if after else 1,
     )
+    draft, pages = make_draft()
+    if room and is_too_large_to_fold(pages, room):
+        draft, pages = make_draft(unfolded=True)
     as_text = set(draft.record.undrawn.get("prose", ()))
     with_attachments = set(draft.record.undrawn.get("attachment", ()))
     holders = [entry for entry in sources if entry.number in with_attachments]
@@ -95,6 +108,7 @@ def seal(
         last_turn=entries[-1].number,
         last_page=draft.record.first_page + len(pages) - 1,
         pages_shown=len(pages),
+        is_unfolded=not draft.record.look["fold"],
         attached=tuple(number for number, _ in attached),
         detached=detached,
         kept=tuple(floating),
@@ -102,6 +116,11 @@ def seal(
         quotes=tuple(quotes_of(sources, as_text)),
     ).shortened({*whole_turns, *as_text})
     return volume_of(target, note, pages, [picture for _, picture in attached])
+
+
+def is_too_large_to_fold(pages: Sequence[Picture], room: Cost) -> bool:
+    cost = total(page.cost for page in pages)
+    return len(pages) > 1 and not cost.fits(room.scaled(tuning.MAX_FOLDED_SHARE))
 
 
 def quotes_of(entries: Iterable[Entry], as_text: Collection[int] = ()) -> Iterator[Quote]:

@@ -100,7 +100,7 @@ def test_tool_output_is_drawn_even_where_text_would_be_cheaper(blocks):
 def test_blocks_can_open_a_conversation_that_is_compacted_later(blocks):
     first = blocks(loop(10, "openai-chat"))
     opening = [say("openai-chat", "Be brief.", "system"), say("openai-chat", first.blocks)]
-    result = compact(request([*opening, *rounds(12, "openai-chat", first=10)], "openai-chat"))
+    result = compact(request([*opening, *rounds(24, "openai-chat", first=10)], "openai-chat"))
     assert result.request["messages"][0] == opening[0]
     assert result.request["messages"][1]["content"][: len(first.blocks)] == first.blocks
     assert result.report.volumes == 2

@@ -33,7 +33,7 @@ def test_still_over_the_limit():
     held = compact(loop(60, model="claude-haiku-4-5"), keep_recent_tokens=0)
     smaller = compact(held.request, budget_tokens=held.report.tokens_after // 3)
     assert 0 < smaller.report.pages < held.report.pages
-    assert smaller.archive == held.archive
+    assert snapcompact.open_archive(smaller.archive).turn(3).text == filler(0, 3000)
 
     body = loop(20, system=filler(1, 9000))
     with pytest.raises(
@@ -67,7 +67,8 @@ def test_one_long_tool_loop(api):
 
 
 def test_cache_prefix_rewritten():
-    shorter, longer = (compact(loop(count)).request["messages"][0]["content"] for count in (80, 90))
+    bodies = (loop(count, model="claude-haiku-4-5") for count in (150, 165))
+    shorter, longer = (compact(body).request["messages"][0]["content"] for body in bodies)
     closings = [index for index, block in enumerate(shorter) if block["type"] == "text"]
     assert len(closings) > 2
     assert longer[: closings[-2] + 1] == shorter[: closings[-2] + 1]

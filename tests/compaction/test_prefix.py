@@ -83,6 +83,11 @@ def test_both_callers_and_a_second_process_give_the_same_bytes(tmp_path):
     assert in_second_process(tmp_path, *arguments, False, 12_000) == digest
 
 
+def test_without_a_budget_the_cut_holds_still_for_many_turns():
+    sent = [compact(loop(count, chars=1500)).request for count in range(60, 84)]
+    assert 1 <= sum(not is_prefix(*pair) for pair in pairwise(sent)) <= 3
+
+
 def test_moving_markers_and_a_changing_billing_line_move_no_cut():
     def archive_message(billing, marked):
         body = loop(40, system=[{"type": "text", "text": f"x-anthropic-billing-header: {billing}"}])

@@ -166,6 +166,29 @@ def test_the_cycle_collector_runs_again_after_a_very_long_history_is_refused():
     assert gc.isenabled()
 
 
+def test_a_cut_seals_one_volume_where_the_limits_have_room_for_it():
+    assert compact(loop(150), dry_run=True).report.volumes == 1
+    assert compact(loop(150), dry_run=True, max_images=8).report.volumes > 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"budget_tokens": 12_000}, {"max_images": 5}, {"route": "bedrock"}]
+)
+@pytest.mark.parametrize("is_one_result", [False, True])
+def test_no_fold_refers_to_a_page_that_is_not_shown(options, is_one_result):
+    logs = [f"{filler(n, 2500)}\n{filler(0, 600)}" for n in range(150)]
+    results = ["\n".join(logs)] if is_one_result else logs
+    steps = [m for n, log in enumerate(results) for m in tool_round("anthropic", n, log)]
+    body = request([say("anthropic", TASK), *steps], model="claude-haiku-4-5")
+    result = compact(body, **{"budget_tokens": 60_000} | options)
+    archive = snapcompact.open_archive(result.archive)
+    shown = {page for turn in result.report.turns for page in turn.pages}
+    assert 0 < len(shown) < archive.summary().pages
+    for page in shown:
+        layout, index = archive.layout(page)
+        assert not layout.look.fold or shown >= set(range(page - index, page))
+
+
 def test_ids_take_a_bounded_share_of_a_volume():
     hashes = " ".join(f"{n * 0x9E3779B97F4A7C15 % 2**64:016x}" for n in range(1, 2000))
     body = request(
