@@ -8,6 +8,8 @@ from snapcompact.cli.terminal import print_table
 from snapcompact.models import DEFAULT_MODEL, all_profiles
 from snapcompact.renderer import STYLES
 
+BUDGETS = (None, 200_000, 120_000, 60_000)
+
 
 def measure(body: dict, **options) -> tuple[float, float]:
     """Characters per image token, and PNG bytes per character."""
@@ -32,6 +34,17 @@ def main() -> None:
         unfolded, _ = measure(body, model=DEFAULT_MODEL, fold=False)
         rows.append([name, *(f"{figure:.1f}" for figure in (density, unfolded, png_bytes))])
     print_table([DEFAULT_MODEL, *headings], [*rows, ["median", *medians(model=DEFAULT_MODEL)]])
+
+    def compacted(body: dict, budget: int | None) -> float:
+        options = {"model": DEFAULT_MODEL, "budget_tokens": budget, "dry_run": True}
+        report = snapcompact.compact(body, **options).report
+        return report.source_chars / report.image_tokens
+
+    densities = {budget: [compacted(b, budget) for b in bodies.values()] for budget in BUDGETS}
+    print_table(
+        ["Budget of compact", headings[0]],
+        ([str(budget), f"{statistics.median(each):.1f}"] for budget, each in densities.items()),
+    )
 
     # Profiles that draw and bill a page alike share a row.
     groups: dict[tuple, list[str]] = {}

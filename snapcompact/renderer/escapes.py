@@ -1,12 +1,12 @@
 """Spells out the characters that cannot be drawn legibly, so that none is lost or replaced."""
 
+import sys
 import unicodedata
-from functools import lru_cache
 
 import numpy as np
 
 from snapcompact.fonts import has_glyph
-from snapcompact.renderer.cells import as_note, to_cells
+from snapcompact.renderer.cells import Cells, as_note, to_cells
 
 # Controls, invisible formatting, private use, combining marks and unusual spaces.
 _INVISIBLE_CATEGORIES = ("C", "M", "Z")
@@ -21,9 +21,10 @@ _SHAPED_SCRIPTS = (
     range(0x11000, 0x12000),
 )
 _SCAN_CHARS = 1 << 18
+_UNKNOWN, _DRAWABLE, _UNDRAWABLE = range(3)
+_verdicts = np.zeros(sys.maxunicode + 1, np.uint8)
 
 
-@lru_cache(maxsize=1 << 16)
 def is_drawable(char: str) -> bool:
     if char in " \t\n":
         return True
@@ -42,7 +43,7 @@ def is_drawable(char: str) -> bool:
 
 def escape(text: str) -> str:
     pieces = (text[start : start + _SCAN_CHARS] for start in range(0, len(text), _SCAN_CHARS))
-    undrawable = {code for piece in pieces for code in _undrawable_counts(piece)}
+    undrawable = {code for piece in pieces for code in set(_undrawable(piece).tolist())}
     spellings = {code: as_note(_spelling(code)) for code in undrawable}
     if len(spellings) > 32:
         return text.translate(spellings)
@@ -57,19 +58,17 @@ def escape(text: str) -> str:
 
 def escaped_share(text: str) -> float:
     """The share of the text that a page could show only as escapes."""
-    return sum(_undrawable_counts(text).values()) / max(len(text), 1)
+    return len(_undrawable(text)) / max(len(text), 1)
 
 
-def _undrawable_counts(text: str) -> dict[int, int]:
+def _undrawable(text: str) -> Cells:
     cells = to_cells(text)
     # Unsigned subtraction wraps, so each comparison tests both ends of a range.
     unusual = cells[(cells - ord(" ") > ord("~") - ord(" ")) & (cells - ord("\t") > 1)]
-    codes, counts = np.unique(unusual, return_counts=True)
-    return {
-        code: count
-        for code, count in zip(codes.tolist(), counts.tolist(), strict=True)
-        if not is_drawable(chr(code))
-    }
+    for code in set(unusual[_verdicts.take(unusual) == _UNKNOWN].tolist()):
+        _verdicts[code] = _DRAWABLE if is_drawable(chr(code)) else _UNDRAWABLE
+    undrawable: Cells = unusual[_verdicts.take(unusual) == _UNDRAWABLE]
+    return undrawable
 
 
 def _spelling(code: int) -> str:

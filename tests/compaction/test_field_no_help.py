@@ -88,6 +88,7 @@ def test_false_accounting():
 
 def test_slow_first_token():
     assert max(profile.max_images for profile in all_profiles()) <= 100
+    assert max(p.max_images for p in all_profiles() if p.vendor in ("openai", "google")) < 70
     assert compact(loop(30, "openai-chat", model="some-new-model")).report.pages <= 4
 
 

@@ -67,7 +67,7 @@ def test_thinking_is_bound_from_fable_5_1_and_the_5_5_models_on():
 @pytest.mark.parametrize(
     ("model", "route", "max_images"),
     [
-        ("gpt-5.5", None, 100),
+        ("gpt-5.5", None, 64),
         ("gpt-5.5", "azure", 50),
         ("azure/gpt-5.5", None, 50),
         ("eu.anthropic.claude-fable-5", None, 20),
