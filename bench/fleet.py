@@ -17,6 +17,7 @@ from bench import vendor
 from bench.memory import peak_bytes
 from bench.record import record, table
 from bench.traffic import JSON, Conversation, Service, service
+from snapcompact.formats.codec import MAX_VALUES
 from snapcompact.settings import Settings
 from tests.compaction.talk import MODELS
 from tests.support.proxied import PATHS
@@ -117,11 +118,12 @@ def beside_a_large_compaction(server: Service) -> str:
 
 
 def worst_body(server: Service) -> str:
-    arrays = b"[]," * (Settings().max_body_bytes // 3 - 2)
+    count = MAX_VALUES // 2 - 1
+    item = b'{"a":"%b"},' % (b"x" * (Settings().max_body_bytes // count - 9))
     with server.client() as http:
-        posted(b"[%b[]]" % arrays, "/compact")(http)
+        posted(b"[%b0]" % (item * count), "/compact")(http)
     peak_mb = peak_bytes(server.process.pid) / 1e6
-    return f"The costliest body found, 64 MiB of empty arrays, took it to {peak_mb:,.0f} MB.\n"
+    return f"A body at the limits on both size and values took it to {peak_mb:,.0f} MB.\n"
 
 
 def main() -> None:

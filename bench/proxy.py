@@ -90,7 +90,7 @@ def server(command: list[str], environment: dict[str, str]):
 
 
 def uvicorn(factory: str) -> list[str]:
-    return ["uvicorn", f"bench.proxy:{factory}", "--factory", "--no-access-log"]
+    return ["uvicorn", f"bench.proxy:{factory}", "--factory", "--no-access-log", "--http", "h11"]
 
 
 def turns(size_bytes: int, model: str) -> list[bytes]:

@@ -75,7 +75,7 @@ class _Failures(logging.Handler):
 def _sidecar(settings: "Settings", listener: socket.socket) -> Iterator["Metrics"]:
     import uvicorn
 
-    from snapcompact.cli.serve import KEEP_ALIVE_SECONDS
+    from snapcompact.cli.serve import SERVER_OPTIONS
     from snapcompact.service import create_app, proxy
     from snapcompact.service.proxy.upstream import base_urls
 
@@ -89,14 +89,7 @@ def _sidecar(settings: "Settings", listener: socket.socket) -> Iterator["Metrics
     logging.getLogger().addHandler(failures)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(
-        uvicorn.Config(
-            app,
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=2,
-        )
+        uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=2, **SERVER_OPTIONS)
     )
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()

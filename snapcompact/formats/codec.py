@@ -3,23 +3,28 @@
 import json
 from typing import Any
 
+import numpy as np
 import orjson
 import pybase64
 
-from snapcompact.errors import InvalidInputError
+from snapcompact.errors import InvalidInputError, TooLargeError
 
 Json = dict[str, Any]
 
 MAX_NESTING = 200
+# A parsed value takes up to a hundred times its bytes, so size alone does not bound memory.
+MAX_VALUES = 4_000_000
 
 # orjson writes at most 254 levels, so this many spare levels make it enforce MAX_NESTING.
 _SPARE_LEVELS = 254 - MAX_NESTING
 _COPIED_BELOW_BYTES = 1 << 20
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_NOT_VALUE_ENDS = bytes(set(range(256)) - set(b",]}"))
 _TOO_DEEP = f"the JSON is nested over {MAX_NESTING} levels deep; flatten it"
 
 
 def loads(data: bytes | str) -> Any:
+    _check_value_count(data)
     try:
         value = parse(data)
     except json.JSONDecodeError as error:
@@ -88,6 +93,19 @@ def _finite(number: str) -> float:
     if value - value:
         raise ValueError(number)
     return value
+
+
+def _check_value_count(data: bytes | str) -> None:
+    if len(data) <= MAX_VALUES:
+        return
+    encoded = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    if len(encoded.translate(None, _NOT_VALUE_ENDS)) <= MAX_VALUES:
+        return
+    unescaped = encoded.replace(b"\\\\", b"").replace(b'\\"', b"")
+    signs = unescaped.translate(None, _NOT_VALUE_ENDS.replace(b'"', b""))
+    is_quote = np.frombuffer(signs, np.uint8) == ord('"')
+    if np.count_nonzero(~(np.logical_xor.accumulate(is_quote) | is_quote)) > MAX_VALUES:
+        raise TooLargeError(f"the JSON has over {MAX_VALUES:,} values; send less")
 
 
 def _check_nesting(value: Any) -> None:

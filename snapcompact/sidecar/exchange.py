@@ -1,5 +1,6 @@
 """One model call, from the caller's request to the last byte of the vendor's answer."""
 
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -89,6 +90,9 @@ class Exchange:
 
     def finish(self) -> Outcome:
         attempt = self._attempt
+        if attempt.error:
+            # Its frames refer back to this exchange, and that cycle would keep the body alive.
+            traceback.clear_frames(attempt.error.__traceback__)
         if self._retried_for and self._accepted and attempt.fix.leave_alone:
             self._rewriter.keep_to(attempt)
         return Outcome(

@@ -1,5 +1,6 @@
 """What must pass through unchanged, and what must not pass at all."""
 
+import gc
 import gzip
 import json
 import logging
@@ -13,7 +14,7 @@ import pytest
 import zstandard
 
 from snapcompact.service.events import read_events
-from snapcompact.sidecar import Usage
+from snapcompact.sidecar import Exchange, Usage
 from tests.support.proxied import PATHS, conversation, proxied
 from tests.support.rules import APIS, images
 from tests.support.servers import free_port, serve_process, wait_until
@@ -244,6 +245,24 @@ def test_an_unreachable_upstream_is_a_502(vendor):
         answer = proxy.call("anthropic", conversation("anthropic", 1))
     assert answer.status_code == 502
     assert "SNAPCOMPACT_UPSTREAM_" in answer.json()["detail"]
+
+
+def test_a_failed_call_frees_its_body_without_the_cycle_collector(vendor):
+    def exchanges():
+        return sum(type(each) is Exchange for each in gc.get_objects())
+
+    gc.collect()
+    before = exchanges()
+    gc.disable()
+    try:
+        with proxied(vendor, budget_tokens=12_000) as proxy:
+            vendor.script = lambda request: HANG_UP
+            assert proxy.call("anthropic", conversation("anthropic", 1)).status_code == 502
+            assert proxy.call("anthropic", {"messages": [7] * 50_000}).is_error
+            assert proxy.counted("failed")
+            wait_until(lambda: exchanges() <= before, timeout_seconds=5)
+    finally:
+        gc.enable()
 
 
 def test_the_guide_points_to_recall_only_when_the_agent_has_the_tool(proxy, vendor):

@@ -65,6 +65,14 @@ def test_nesting(capped, opening):
     assert "nested" in refusal(capped.post("/compact", content=body, headers=JSON), 400)["detail"]
 
 
+def test_too_many_values_but_not_their_like_inside_a_string(capped):
+    values = b"[]," * 2_500_000
+    body = b'{"text": "\\\\", "request": [%b 0]}' % values
+    assert "values" in refusal(capped.post("/compact", content=body, headers=JSON), 413)["detail"]
+    body = b'{"text": "\\"%b", "style": "none"}' % values
+    assert "style" in refusal(capped.post("/compact", content=body, headers=JSON), 400)["detail"]
+
+
 def test_too_many_pages(capped):
     asked = {"text": filler(0, 2_000_000), "style": "1x1"}
     assert "pages" in refusal(capped.post("/compact", json=asked), 413)["detail"]

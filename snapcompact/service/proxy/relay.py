@@ -163,4 +163,7 @@ async def _until_hangup(
         task.cancel()
     if task.cancelled():
         raise ClientDisconnect
-    task.result()
+    try:
+        task.result()
+    finally:
+        del task  # Its exception refers to this frame, and that cycle would keep the body alive.
