@@ -23,6 +23,10 @@ _NOT_VALUE_ENDS = bytes(set(range(256)) - set(b",]}"))
 _TOO_DEEP = f"the JSON is nested over {MAX_NESTING} levels deep; flatten it"
 
 
+class PlainList(list[Any]):
+    """Known to hold only plain JSON, which spares `plain` from writing it all out to check."""
+
+
 def loads(data: bytes | str) -> Any:
     _check_value_count(data)
     try:
@@ -60,6 +64,8 @@ def dumps(value: Any) -> bytes:
 
 def plain(value: Any) -> Any:
     """`value` itself if it is plain JSON, else a copy with the SDKs' objects spelled as JSON."""
+    if isinstance(value, PlainList):
+        return value
     try:
         orjson.dumps(value)
     except orjson.JSONEncodeError:

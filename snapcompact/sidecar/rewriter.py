@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from snapcompact.compaction import RECALL_TOOL_NAME, Options, Report
 from snapcompact.errors import CannotCompactError, InvalidInputError, SnapcompactError
 from snapcompact.formats import Json, adapter_for, dumps, loads
+from snapcompact.formats.codec import PlainList
 from snapcompact.models import Profile, profile_for
 from snapcompact.settings import Settings
 from snapcompact.sidecar.budgets import (
@@ -224,7 +225,10 @@ class Rewriter:
         nested = (key for key in _ENVELOPE_KEYS if isinstance(document.get(key), dict))
         envelope = next(nested, None) if endpoint.api == "gemini" else None
         request = document[envelope] if envelope else document
-        history = adapter_for(endpoint.api).history(request)
+        adapter = adapter_for(endpoint.api)
+        if isinstance(items := request.get(adapter.history_key), list):
+            request[adapter.history_key] = PlainList(items)
+        history = adapter.history(request)
         model = (
             self._options.model or endpoint.model or document.get("model") or request.get("model")
         )
