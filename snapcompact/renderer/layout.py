@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise, starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ from snapcompact.renderer.rows import Placed, break_rows, paginate
 from snapcompact.renderer.styles import Look, Sheet
 from snapcompact.renderer.threads import parallel_map
 
-_STRIP_PATCHES = 8
+_STRIP_PATCHES = 10
 _PNG_OVERHEAD_BYTES = 2000
 _BLANK_PIXELS_PER_BYTE = 100
 
@@ -80,24 +80,22 @@ class Layout:
         self, pages: Iterable[int] | None = None, *, on_page: Callable[[], None] | None = None
     ) -> list[bytes]:
         indexes = list(range(len(self.pages)) if pages is None else pages)
-        strip_px = _STRIP_PATCHES * self.sheet.patch_px
-        tops_px = {index: range(0, self.sizes[index][1], strip_px) for index in indexes}
+        bounds_px = {index: self._strip_bounds_px(index) for index in indexes}
 
-        def paint_strip(index: int, top_px: int) -> NDArray[np.uint8]:
-            width_px, height_px = self.sizes[index]
-            scanlines = png.blank_scanlines(width_px, min(strip_px, height_px - top_px))
-            rows = [row for row in self.pages[index] if 0 <= row.top_px - top_px < strip_px]
+        def paint_strip(index: int, top_px: int, bottom_px: int) -> NDArray[np.uint8]:
+            scanlines = png.blank_scanlines(self.sheet.width_px, bottom_px - top_px)
+            rows = [row for row in self.pages[index] if top_px <= row.top_px < bottom_px]
             pixels = scanlines[:, 1:]
             paint(pixels, top_px, rows, cells=self.cells, hues=self._hues, atlas=self._atlas)
             return scanlines
 
         # Painting is many short calls, and two threads at it would mostly wait for each other.
-        painted = (paint_strip(index, top_px) for index in indexes for top_px in tops_px[index])
-        strips = parallel_map(png.compress, painted, sum(len(tops_px[i]) for i in indexes))
+        jobs = [(index, *bounds) for index in indexes for bounds in bounds_px[index]]
+        strips = parallel_map(png.compress, starmap(paint_strip, jobs), len(jobs))
         palette = PALETTE if self.look.repeat else PALETTE[: 3 * COPY_OFFSET]
         drawn = []
         for index in indexes:
-            page_strips = list(islice(strips, len(tops_px[index])))
+            page_strips = list(islice(strips, len(bounds_px[index])))
             drawn.append(png.assemble(*self.sizes[index], palette, page_strips))
             if on_page:
                 on_page()
@@ -130,6 +128,11 @@ class Layout:
     @cached_property
     def _hues(self) -> NDArray[np.uint8] | None:
         return sentence_hues(self.cells) if self.look.ink == "sentence" else None
+
+    def _strip_bounds_px(self, page: int) -> list[tuple[int, int]]:
+        """The short strip comes first, so that another thread has work sooner."""
+        bottoms_px = range(self.sizes[page][1], 0, -_STRIP_PATCHES * self.sheet.patch_px)
+        return list(pairwise([0, *reversed(bottoms_px)]))
 
     def _height_px(self, page: list[Placed]) -> int:
         patch_px = self.sheet.patch_px
