@@ -148,14 +148,14 @@ async def _until_hangup(
 ) -> None:
     """A caller who leaves closes the upstream connection, which stops the vendor's meter."""
 
-    async def cancel_on_hangup() -> None:
+    async def cancel_on_hangup(task: asyncio.Task[None]) -> None:
         await uploaded.wait()
         while (await receive())["type"] != "http.disconnect":
             pass
         task.cancel()
 
     task = asyncio.create_task(work)
-    watcher = asyncio.create_task(cancel_on_hangup())
+    watcher = asyncio.create_task(cancel_on_hangup(task))
     try:
         await asyncio.wait([task])
     finally:
@@ -166,4 +166,5 @@ async def _until_hangup(
     try:
         task.result()
     finally:
-        del task  # Its exception refers to this frame, and that cycle would keep the body alive.
+        # The exception refers to this frame, and that cycle would keep the body alive.
+        del task, watcher
