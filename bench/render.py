@@ -1,12 +1,13 @@
 """Rendering beside oh-my-pi, start-up time and peak memory.
 
     npm install --prefix PEER bun @oh-my-pi/snapcompact@18.2.3    # outside this repository
-    python -m bench.render PEER
+    python -m bench.render PEER [--write]
 
 Both renderers run in a process that has drawn other text once, so fonts are loaded, and neither
 has a page cache. Each round takes a different stretch of text, and both return base64 blocks.
 """
 
+import argparse
 import json
 import resource
 import statistics
@@ -19,7 +20,7 @@ from pathlib import Path
 
 import snapcompact
 from bench import corpus
-from snapcompact.cli.terminal import print_table
+from bench.record import record, table
 
 ROUNDS = 15
 SIZES_CHARS = (50_000, 1_400_000)
@@ -46,7 +47,7 @@ def run(command: list) -> None:
     subprocess.run(command, check=True, capture_output=True)
 
 
-def beside_peer(transcript: str, peer: Path, scratch: Path) -> None:
+def beside_peer(transcript: str, peer: Path, scratch: Path) -> str:
     script = Path(__file__).with_name("render_peer.ts")
     command = [peer / "node_modules/.bin/bun", script, peer]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as bun:
@@ -72,18 +73,21 @@ def beside_peer(transcript: str, peer: Path, scratch: Path) -> None:
                     f"{statistics.median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f})",
                 ]
             )
-    print_table(["Characters", "oh-my-pi", "snapcompact", "Ratio (range)"], rows)
+    return table(["Characters", "oh-my-pi", "snapcompact", "Ratio (range)"], rows)
 
 
-def start_up(transcript: str, scratch: Path) -> None:
+def start_up(transcript: str, scratch: Path) -> str:
     (scratch / "small.txt").write_text(transcript[:10_000], "utf-8")
     ours = [*COMMAND, scratch / "small.txt", "--out", scratch / "small"]
     baseline = [sys.executable, "-c", BASELINE]
     ratios = [seconds(run, ours) / seconds(run, baseline) for _ in range(ROUNDS)]
-    print(f"Command on 10 kB / imports and vocabulary: {statistics.median(ratios):.2f}x")
+    return (
+        f"On 10 kB, `snapcompact render` takes {statistics.median(ratios):.1f} times as long as "
+        "importing NumPy, Pillow, FreeType\nand tiktoken and loading the vocabulary."
+    )
 
 
-def peak_memory(transcript: str, scratch: Path) -> None:
+def peak_memory(transcript: str, scratch: Path) -> str:
     # Rotating the alphabet keeps the copies from folding into one.
     letters = "abcdefghijklmnopqrstuvwxyz"
     copies = (
@@ -93,12 +97,14 @@ def peak_memory(transcript: str, scratch: Path) -> None:
     (scratch / "large.txt").write_text("".join(copies)[:MEMORY_CHARS], "utf-8")
     run([*COMMAND, scratch / "large.txt", "--out", scratch / "large"])
     peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
-    print(f"Peak memory of the command on 20 MB: {peak_mb:.0f} MB")
+    return f"On 20 MB, it peaks at {peak_mb:.0f} MB."
 
 
 def main() -> None:
-    if len(sys.argv) != 2:
-        raise SystemExit(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", type=Path)
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    asked = parser.parse_args()
     transcript = "\n".join(
         f"{passage.mark}\n{passage.text}"
         for name in corpus.LONG_CONVERSATIONS
@@ -106,9 +112,12 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as scratch:
         # First, because the operating system reports only the largest child so far.
-        peak_memory(transcript, Path(scratch))
-        start_up(transcript, Path(scratch))
-        beside_peer(transcript, Path(sys.argv[1]).resolve(), Path(scratch))
+        memory = peak_memory(transcript, Path(scratch))
+        start = start_up(transcript, Path(scratch))
+        times = beside_peer(transcript, asked.peer.resolve(), Path(scratch))
+    print(markdown := f"{times}\n{start} {memory}\n")
+    if asked.write:
+        record("render", markdown)
 
 
 if __name__ == "__main__":

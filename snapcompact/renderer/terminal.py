@@ -14,6 +14,7 @@ _VERTICAL_MOVE = re.compile(r"\x1b\[(\d{0,4})([ABEF])")
 _GAP = re.compile(r"\x1b\[[\d;]*+[CGHf]")
 _BACKSPACES = re.compile(r"(\x08+)")
 _PERCENTAGE = re.compile(r"\d ?%")
+_WORD = re.compile(r"[^\W\d_]+")
 _NOT_WORDS = re.compile(r"[\W\d_]+")
 
 
@@ -76,10 +77,16 @@ def _final_states(line: str, has_line_feeds: bool) -> Iterator[str]:
 def _is_redrawn(earlier: str, later: str, has_line_feeds: bool) -> bool:
     """A bare return hides text on a terminal. Here it hides only an earlier state of progress."""
     if later.strip() and _PERCENTAGE.search(earlier):
-        return has_line_feeds or bool(_PERCENTAGE.search(later))
+        is_same_task = _first_word(earlier) in ("", _first_word(later))
+        return is_same_task and (has_line_feeds or bool(_PERCENTAGE.search(later)))
     return has_line_feeds and (
         not earlier.strip() or _NOT_WORDS.sub("", earlier) == _NOT_WORDS.sub("", later)
     )
+
+
+def _first_word(text: str) -> str:
+    word = _WORD.search(text)
+    return word[0] if word else ""
 
 
 def _strip(line: str) -> str:

@@ -62,6 +62,7 @@ async def on_invalid_parameter(request: Request, error: RequestValidationError) 
 
 
 async def on_no_route(request: Request, error: HTTPException) -> Response:
-    detail = "no such route; /openapi.json lists them"
+    missing = "method for this route" if error.status_code == 405 else "route"
+    detail = f"no such {missing}; /openapi.json lists them"
     problem = Problem(title=error.detail, status=error.status_code, detail=detail)
     return problem.response(error.headers)

@@ -26,6 +26,9 @@ def shown(text):
         ("\ufeffone\r\ntwo\r\r\n", "one\ntwo\n"),
         ("INFO 1\rINFO 2\rINFO 3", "INFO 1\nINFO 2\nINFO 3"),
         ("fatal: disk full\rretrying\n", "fatal: disk full\nretrying\n"),
+        ("ann,50%\rbob,20%\r", "ann,50%\nbob,20%\n"),
+        ("FAILED: coverage 41%\rsee report\n", "FAILED: coverage 41%\nsee report\n"),
+        ("[=>  ] 40%\rDone\n", "Done\n"),
         ("a\x1b[5Cb", "a b"),
     ],
 )
