@@ -92,6 +92,8 @@ class Rewriter:
         attempt = self._attempt(parsed, fix)
         while raised := self._raised_budget(parsed, attempt):
             fix = replace(fix, raised_budget_tokens=raised)
+            if self._profile(endpoint, parsed.model).binds_thinking:
+                fix = replace(fix, stale_thinking_before=len(parsed.history))
             attempt = self._attempt(parsed, fix)
             self.keep_to(attempt)
         if fix != Fix():

@@ -1,6 +1,9 @@
+import asyncio
+
 import pytest
 
 from snapcompact.sidecar import budgets
+from tests.support.loops import AnthropicLoop, reads_files
 from tests.support.proxied import conversation, proxied
 
 
@@ -29,3 +32,14 @@ def test_only_a_default_budget_grows_to_keep_every_turn_in_view(
         assert vendor.requests[-1].tokens < 10_000
         assert proxy.call("anthropic", conversation("anthropic", 200)).is_success
     assert (10_000 < vendor.requests[-1].tokens < 80_000) == grows
+
+
+def test_a_growing_budget_sends_no_stale_thinking(vendor, monkeypatch):
+    monkeypatch.setattr(budgets, "FIRST_BUDGET_TOKENS", 10_000)
+    vendor.script = reads_files(40)
+    with proxied(vendor) as proxy:
+        loop = AnthropicLoop(proxy.url + AnthropicLoop.prefix, result_chars=5000)
+        loop.model = "claude-opus-5-5"
+        asyncio.run(loop.run())
+    assert vendor.rejections == []
+    assert max(request.tokens for request in vendor.requests) > 10_000
