@@ -11,7 +11,7 @@ import numpy as np
 
 from snapcompact.compaction import tuning
 from snapcompact.compaction.script import Script
-from snapcompact.formats.transcript import Call, Result
+from snapcompact.formats.transcript import Call, Metadata, Result
 
 Digest = tuple[tuple[str, tuple[str, ...]], ...]
 
@@ -31,6 +31,7 @@ _READS = re.compile("read|view|open|cat|get_?file", re.IGNORECASE)
 _WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _SPLIT_WORDS = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256))
 _SHORTEST_ID_CHARS = 6
+_PRINTED = (Result, Metadata)
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 _IDENTIFIER = re.compile(
     rb"""\ (
@@ -76,7 +77,7 @@ def _files(script: Script) -> tuple[list[str], list[str]]:
 def _identifiers(script: Script) -> Iterator[str]:
     """Those that somebody used come before those that a tool only printed."""
     for printed in (False, True):
-        texts = [line.text for line in script.lines if isinstance(line.part, Result) == printed]
+        texts = [line.text for line in script.lines if isinstance(line.part, _PRINTED) == printed]
         data = _COLOUR.sub(b" ", " ".join(reversed(texts)).encode(errors="replace"))
         words = b" ".join([b"", *dict.fromkeys(_long_words_with_digits(data)), b""])
         yield from (match[1].decode() for match in _IDENTIFIER.finditer(words))

@@ -12,6 +12,7 @@ from snapcompact.formats.transcript import (
     Attachment,
     Call,
     Data,
+    Metadata,
     Part,
     Prose,
     Result,
@@ -107,6 +108,8 @@ def part_cost(target: Target, part: Part) -> Cost:
     """Without its bytes, which are counted for a whole message."""
     count = target.profile.text_tokens
     match part:
+        case Metadata():
+            return Cost()
         case Prose() | Data():
             return Cost(count(part.text))
         case Result():

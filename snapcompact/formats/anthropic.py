@@ -8,6 +8,7 @@ import pybase64
 from snapcompact.formats.adapter import Adapter, blocks_of, caller_of, result_parts, string, unknown
 from snapcompact.formats.codec import Json, plain
 from snapcompact.formats.flatten import readable
+from snapcompact.formats.metadata import metadata
 from snapcompact.formats.transcript import (
     Attachment,
     Call,
@@ -148,12 +149,16 @@ def _result(block: Json, slot: int | None) -> Result:
 
 
 def _parts(block: Json) -> list[Part]:
-    """The block, then the attachments inside it: a document's images, or a fetched PDF."""
+    """The block, then its metadata or its attachments: a document's images, or a fetched PDF."""
     inner: Sequence[Json] = ()
     if block["type"] == "document":
         inner = blocks_of(block["source"].get("content"))
     elif block["type"] == "web_fetch_tool_result" and block["content"].get("content"):
         inner = [block["content"]["content"]]
+    elif "citations" in block or "server_name" in block:
+        part = _part(block)
+        keys = ("citations", "server_name") if isinstance(part, Prose | Call) else ()
+        return [part, *metadata(block, keys)]
     else:
         return [_part(block)]
     return [_part(block), *(part for part in map(_part, inner) if isinstance(part, Attachment))]

@@ -8,7 +8,7 @@ import orjson
 
 from snapcompact.formats.codec import dumps
 
-_SEALED_KEYS = ("encrypted_content", "encrypted_index", "encrypted_stdout")
+SEALED_KEYS = ("encrypted_content", "encrypted_index", "encrypted_stdout")
 
 
 def flatten(value: Any) -> str:
@@ -39,8 +39,8 @@ def readable(value: Any) -> tuple[str, int]:
             return item
         if item.get("type") == "base64":
             return item.get("media_type")
-        sealed_chars += sum(len(str(item[key])) for key in _SEALED_KEYS if key in item)
-        return {key: opened(child) for key, child in item.items() if key not in _SEALED_KEYS}
+        sealed_chars += sum(len(str(item[key])) for key in SEALED_KEYS if key in item)
+        return {key: opened(child) for key, child in item.items() if key not in SEALED_KEYS}
 
     return flatten(opened(value)), sealed_chars
 

@@ -9,6 +9,7 @@ import pybase64
 from snapcompact.formats.adapter import Adapter, blocks_of, string, unknown
 from snapcompact.formats.codec import Json
 from snapcompact.formats.flatten import flatten
+from snapcompact.formats.metadata import metadata
 from snapcompact.formats.transcript import Attachment, Call, Part, Prose, Result, Thinking, Turn
 
 _SNAKE_CASE = {
@@ -23,6 +24,7 @@ _SNAKE_CASE = {
     "mimeType": "mime_type",
 }
 _SIGNATURE_KEYS = ("thoughtSignature", "thought_signature")
+_METADATA_KEYS = frozenset(("partMetadata", "part_metadata", "videoMetadata", "video_metadata"))
 _CODE_CALL = "code_execution"
 
 
@@ -73,12 +75,17 @@ class Gemini(Adapter):
 
     def _read(self, message: Json) -> Turn:
         turn = Turn("assistant" if message.get("role") == "model" else "user", [])
+        # It comes last, so that an archive's blocks are recognised whatever is noted on them.
+        noted: list[Part] = []
         for slot, part in enumerate(_parts_of(message)):
             if answer := _field(part, "functionResponse"):
                 turn.parts.append(_result(answer, slot))
                 turn.parts += map(_part, _parts_of(answer))
             else:
                 turn.parts.append(_part(part))
+            if not _METADATA_KEYS.isdisjoint(part):
+                noted += metadata(part, sorted(_METADATA_KEYS))
+        turn.parts += noted
         return turn
 
     def _read_call(self, tool_call: Json) -> Part:
@@ -138,4 +145,4 @@ def _part(part: Json) -> Part:
             string((_field(part, "mediaResolution") or {}).get("level")) or None,
             unsigned,
         )
-    return unknown("part", unsigned)
+    return unknown("part", {key: unsigned[key] for key in unsigned if key not in _METADATA_KEYS})

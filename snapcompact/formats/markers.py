@@ -9,7 +9,7 @@ Marker = tuple[str, Json]
 
 ANTHROPIC_KEY = "cache_control"
 _OPENAI_KEY = "prompt_cache_breakpoint"
-_KEYS = (ANTHROPIC_KEY, _OPENAI_KEY)
+MARKER_KEYS = (ANTHROPIC_KEY, _OPENAI_KEY)
 _CHILD_KEYS = ("content", "output")
 # OpenAI spends one of its four on a breakpoint of its own.
 _MOST = {ANTHROPIC_KEY: 4, _OPENAI_KEY: 3}
@@ -27,7 +27,7 @@ def markers_in(holder: Any) -> Iterator[Marker]:
     elif isinstance(holder, dict):
         for key in _CHILD_KEYS:
             yield from markers_in(holder.get(key))
-        yield from ((key, holder[key]) for key in _KEYS if isinstance(holder.get(key), dict))
+        yield from ((key, holder[key]) for key in MARKER_KEYS if isinstance(holder.get(key), dict))
 
 
 def without_markers(holder: Any) -> Any:
@@ -38,7 +38,7 @@ def without_markers(holder: Any) -> Any:
     return {
         key: without_markers(value) if key in _CHILD_KEYS else value
         for key, value in holder.items()
-        if key not in _KEYS
+        if key not in MARKER_KEYS
     }
 
 

@@ -4,6 +4,7 @@ from snapcompact.formats.adapter import Adapter, blocks_of, result_parts, string
 from snapcompact.formats.codec import Json
 from snapcompact.formats.flatten import flatten
 from snapcompact.formats.media import from_audio, from_file, from_url, png_url
+from snapcompact.formats.metadata import THINKING_KEYS, metadata
 from snapcompact.formats.transcript import (
     Attachment,
     Call,
@@ -15,8 +16,9 @@ from snapcompact.formats.transcript import (
     Turn,
 )
 
-# Where gateways and other vendors put a model's thinking.
-_THINKING_KEYS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+_CONTENT_KEYS = frozenset(
+    ("role", "content", "name", "refusal", "audio", "function_call", "tool_calls", "tool_call_id")
+)
 
 
 class OpenAIChat(Adapter):
@@ -25,8 +27,8 @@ class OpenAIChat(Adapter):
     preamble_keys = ("tools", "functions", "response_format")
 
     def without_thinking(self, message: Json) -> Json | None:
-        rest = {key: value for key, value in message.items() if key not in _THINKING_KEYS}
-        return rest if self._read(rest).parts else None
+        rest = {key: value for key, value in message.items() if key not in THINKING_KEYS}
+        return rest if self._read_content(rest).parts else None
 
     def image_block(self, png: bytes, detail: str | None) -> Json:
         image = {"url": png_url(png), **({"detail": detail} if detail else {})}
@@ -46,6 +48,13 @@ class OpenAIChat(Adapter):
         return {"role": "tool", "tool_call_id": tool_call.get("id"), "content": text}
 
     def _read(self, message: Json) -> Turn:
+        turn = self._read_content(message)
+        # A system message stays as it is, and only pure text can count as a repeated reminder.
+        if not _CONTENT_KEYS.issuperset(message) and not turn.stay:
+            turn.parts += metadata(message, (key for key in message if key not in _CONTENT_KEYS))
+        return turn
+
+    def _read_content(self, message: Json) -> Turn:
         role = string(message["role"])
         parts = [_part(block) for block in blocks_of(message.get("content"))]
         if role in ("user", "assistant") and parts and message.get("name"):
@@ -57,7 +66,7 @@ class OpenAIChat(Adapter):
             return Turn("tool", result_parts(Result(call_id, "", slot=0), parts))
         if role != "assistant":
             return Turn("system", parts, "floating")
-        parts[:0] = [Thinking(flatten(message[key])) for key in _THINKING_KEYS if message.get(key)]
+        parts[:0] = [Thinking(flatten(message[key])) for key in THINKING_KEYS if message.get(key)]
         if message.get("refusal"):
             parts.append(Prose(string(message["refusal"])))
         if message.get("audio"):

@@ -7,10 +7,12 @@ from snapcompact.formats.adapter import Adapter, blocks_of, caller_of, result_pa
 from snapcompact.formats.codec import Json
 from snapcompact.formats.flatten import flatten, readable
 from snapcompact.formats.media import from_audio, from_file, from_url, png_url
+from snapcompact.formats.metadata import metadata
 from snapcompact.formats.transcript import Attachment, Call, Part, Prose, Result, Thinking, Turn
 
 _SETTINGS = ("additional_tools", "configuration_update")
 _REMINDERS = ("current_time_reminder", "reasoning_deadline")
+_OWN_TOOLS = ("function_call", "custom_tool_call")
 _TAKE_IMAGES = ("function_call_output", "custom_tool_call_output")
 _OUTCOME = ("approve", "reason", "output", "error")
 _BOOKKEEPING = ("type", "id", "call_id", "status", "name", "caller", "fingerprint")
@@ -58,7 +60,11 @@ class OpenAIResponses(Adapter):
     def _read(self, message: Json) -> Turn:
         kind = string(_kind(message))
         if kind == "message":
-            parts = [_part(block) for block in blocks_of(message.get("content"))]
+            parts: list[Part] = []
+            for block in blocks_of(message.get("content")):
+                parts.append(part := _part(block))
+                if block.get("annotations") and isinstance(part, Prose):
+                    parts += metadata(block, ["annotations"])
             role = message["role"]
             if role in ("user", "assistant"):
                 return Turn(role, parts)
@@ -83,7 +89,11 @@ class OpenAIResponses(Adapter):
             result = Result(approval_id, outcome, failed=bool(message.get("error")))
             return Turn("assistant" if kind == "mcp_call" else "tool", [result])
         if kind.endswith("_call") or kind in ("program", "mcp_approval_request"):
-            return Turn("assistant", [self._read_call(message)])
+            turn = Turn("assistant", [self._read_call(message)])
+            # A namespace that only repeats the tool's name says nothing.
+            if kind in _OWN_TOOLS and message.get("namespace") not in (None, message.get("name")):
+                turn.parts += metadata(message, ["namespace"])
+            return turn
         # A tool search loads tools for the rest of the conversation.
         if kind.endswith("_output") and kind != "tool_search_output":
             return Turn("tool", _output(kind, message))

@@ -28,6 +28,11 @@ class Data:
 
 
 @dataclass(slots=True)
+class Metadata(Data):
+    """Fields beside the content, such as citations: of use to a reader, but not billed."""
+
+
+@dataclass(slots=True)
 class Thinking:
     text: str
     sealed_chars: int = 0
