@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from snapcompact.compaction.entries import Entry
+from snapcompact.compaction.given_images import image_warnings
 from snapcompact.compaction.inlays import pages_shown
 from snapcompact.compaction.records import Record, first_pages
 from snapcompact.compaction.report import Fate, Omission, Report, TurnReport
@@ -69,6 +70,7 @@ class Ledger:
                 number, tokens = entry.number, self._tokens.get(entry.number, 0)
                 self._turns[number] = TurnReport(number, entry.turn.speaker, "kept", [], tokens)
         report.turns = [self._turns[number] for number in sorted(self._turns)]
+        report.warnings += image_warnings(self._target, volumes, entries)
         report.omitted += [
             Omission(what, sorted(turns), _WHY[what], retrievable)
             for what, turns in self._omitted.items()

@@ -73,6 +73,11 @@ def image_size(base64: str) -> tuple[int, int] | None:
     return None
 
 
+def is_palette_png(base64: str) -> bool:
+    head = decoded(base64[:36])
+    return head.startswith(b"\x89PNG") and head[25:26] == b"\x03"
+
+
 def pdf_pages(base64: str) -> int:
     """Counts page objects. Where they are compressed, it goes by the file's size."""
     data = decoded(base64).replace(b"/Type /Page", b"/Type/Page")
