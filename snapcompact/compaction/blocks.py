@@ -102,6 +102,8 @@ def _render_text(
     _require_text(text)
     target.require_vision()
     layout = typeset([Passage(text)], target.look, target.sheet, max_pages=target.max_pages)
+    if not layout.sizes:
+        raise InvalidInputError("the text is only terminal codes; nothing shows", field="text")
     pngs = layout.draw(on_page=_counter(on_progress, len(layout.sizes)))
     guide = write_guide(target.look, is_conversation=False, promises_recall=False)
     cost = target.text_cost(guide) + total(map(target.page_cost, layout.sizes, map(len, pngs)))

@@ -135,3 +135,8 @@ def test_the_examples_in_the_library_guide_run(capsys):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
     exec("".join(examples), {})
     assert capsys.readouterr().out.split("\n")[1] == "2000"
+
+
+def test_a_text_of_only_terminal_codes_is_refused():
+    with pytest.raises(snapcompact.SnapcompactError, match="only terminal codes"):
+        snapcompact.render("\x1b[0m")
