@@ -7,6 +7,9 @@ from snapcompact.apis import Api
 from snapcompact.errors import InvalidInputError
 from snapcompact.renderer import Ink
 
+# As `max_images` or `max_request_bytes`, this leaves the vendor to judge.
+NO_LIMIT = 2**40
+
 _LEAST = {"budget_tokens": 1, "keep_recent_tokens": 0, "max_images": 0, "max_request_bytes": 1}
 _NAMES = ("model", "api", "route", "style", "ink")
 _SWITCHES = ("repeat", "fold", "recall_tool", "dry_run")
@@ -35,6 +38,13 @@ class Options:
         for field, value in vars(self).items():
             if wanted := _unmet(field, value):
                 raise InvalidInputError(f"`{field}` must be {wanted}", field=field)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RisingOptions(Options):
+    """The budget doubles, up to `max_budget_tokens`, where a cut would give up pages."""
+
+    max_budget_tokens: int
 
 
 def _unmet(field: str, value: object) -> str | None:

@@ -5,7 +5,7 @@ passed a limit, it makes room. A longer history therefore repeats every step of 
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -81,7 +81,7 @@ class Planner:
             self._tail += total(entry.cost for entry in self.entries[self.end : ends[rank]])
             self.end = ends[rank]
             if self._is_over():
-                self._make_room(is_needed=True)
+                self._raise_or_make_room()
             if self.end == len(self.entries):
                 break
             # Trying again at every turn what cannot be done would take quadratic time.
@@ -108,6 +108,29 @@ class Planner:
         coming = (self.entries[index].cost for index in range(self.end, len(self.entries)))
         return self.end + count_within(coming, space)
 
+    def _raise_or_make_room(self) -> None:
+        """A budget that may rise does so instead of a cut that costs pages. Earlier cuts stand."""
+        while self.cost.tokens > self.target.limits.tokens and (raised := self.target.raised()):
+            undo, given_up = self._checkpoint(), self.shelf.pages_given_up
+            self._make_room(is_needed=True)
+            if self.fits and self.shelf.pages_given_up <= given_up:
+                return
+            undo()
+            self.target = raised
+        if self._is_over():
+            self._make_room(is_needed=True)
+
+    def _checkpoint(self) -> Callable[[], None]:
+        state = vars(self) | {"kept": list(self.kept)}
+        volumes, start, tail = list(self.shelf.volumes), self.start, self.tail
+
+        def undo() -> None:
+            vars(self).update(state)
+            self.shelf.volumes = volumes
+            self.entries[start : self.end] = tail
+
+        return undo
+
     def _make_room(self, *, is_needed: bool) -> None:
         """The gentlest step first; each further one only if the least request is still too big."""
         room = self.target.aim(self.cost) - self._fixed
@@ -127,6 +150,9 @@ class Planner:
             self._shrink_tail(cuts, huge)
         if self._has_long_uncuttable_loop(room) and self._may_archive_all():
             self._cut(self.end, is_needed=is_needed)
+        # An earlier request that nothing could have saved must not cost the later ones anything.
+        if self.end < len(self.entries) and self._is_hopeless():
+            return
         if is_needed or self._is_over():
             self._thin(shed_above=tuning.SHED_ABOVE if is_needed else 1)
 

@@ -60,6 +60,13 @@ def _within_real_bytes(body: Json, target: Target, vault: Vault | None) -> Compa
     )
 
 
+def _reason_without_pages(planner: Planner) -> str:
+    if not planner.shelf.pages_given_up:
+        return "old turns were archived, and no page of them is shown"
+    why = "would cost more than the text" if planner.pages_cost_more else "did not fit the limits"
+    return f"old turns were archived and left out, since their pages {why}"
+
+
 class Rewrite:
     """Without a vault, nothing is stored, promised or dropped."""
 
@@ -117,6 +124,8 @@ class Rewrite:
             records, shelf.volumes, kept + tail, retrievable=is_retrievable
         )
         report.omitted += stripped
+        if planner and planner.rewritten_at and not report.pages:
+            report.reason = _reason_without_pages(planner)
         request = self.body
         if applied and not target.options.dry_run:
             pages = assembly.planned_pages(pieces)
@@ -170,7 +179,7 @@ class Rewrite:
             return self._plan(Shelf(self.target, self.guide, self.history.volumes))
         if not planner.fits:
             least, untouched = self._least_that_fits(planner), None if self.retired else self.before
-            raise over_budget(least, self.target.ceiling(least.cost), self.preamble, untouched)
+            raise over_budget(least, planner.target.ceiling(least.cost), self.preamble, untouched)
         return planner
 
     def _walk(self, drafter: Drafter, shelf: Shelf) -> Planner:

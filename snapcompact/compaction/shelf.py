@@ -30,6 +30,11 @@ class Shelf:
     def cost(self) -> Cost:
         return self._text_cost(self.volumes) + self._picture_cost()
 
+    @property
+    def pages_given_up(self) -> int:
+        drawn = self.newest.last_page if self.newest else 0
+        return drawn - sum(len(volume.pages) for volume in self.volumes)
+
     def quotes_newest_first(self) -> Iterator[Quote]:
         return (q for volume in reversed(self.volumes) for q in reversed(volume.note.quotes))
 

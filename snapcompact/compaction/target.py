@@ -8,7 +8,7 @@ from pathlib import Path
 from snapcompact.compaction import tuning
 from snapcompact.compaction.cost import Cost, total
 from snapcompact.compaction.memo import key_of
-from snapcompact.compaction.options import Options
+from snapcompact.compaction.options import NO_LIMIT, Options, RisingOptions
 from snapcompact.compaction.report import Report
 from snapcompact.errors import CannotCompactError, InvalidInputError
 from snapcompact.formats import Adapter, Json, adapter_for, detect_api, dumps
@@ -74,6 +74,14 @@ class Target:
     def with_limits(self, **limits: int) -> "Target":
         return replace(self, limits=replace(self.limits, **limits))
 
+    def raised(self) -> "Target | None":
+        """With the next budget up, if this one may rise."""
+        if not isinstance(self.options, RisingOptions):
+            return None
+        most = min(self.options.max_budget_tokens, self.profile.window_tokens)
+        tokens = min(2 * self.limits.tokens, most)
+        return self.with_limits(tokens=tokens) if tokens > self.limits.tokens else None
+
     @cached_property
     def key(self) -> str:
         """Covers everything that a memoised cost depends on."""
@@ -98,7 +106,7 @@ class Target:
     def ceiling(self, request: Cost) -> Cost:
         """The limits that hold for this request."""
         many = self.profile.many_images_over
-        if request.oversized and many is not None and many < self.limits.images:
+        if request.oversized and many is not None and many < self.limits.images < NO_LIMIT:
             return replace(self.limits, images=many)
         return self.limits
 

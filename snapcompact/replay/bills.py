@@ -6,8 +6,9 @@ from functools import cache, partial
 from itertools import accumulate
 from statistics import fmean
 
-from snapcompact.compaction import Compaction, Options
+from snapcompact.compaction import Options
 from snapcompact.compaction.compactor import Compactor
+from snapcompact.compaction.options import RisingOptions
 from snapcompact.compaction.target import Target
 from snapcompact.errors import CannotCompactError, InvalidInputError
 from snapcompact.formats import Json
@@ -71,18 +72,15 @@ def replay(
     given = options.budget_tokens or settings.budget_tokens
     options = replace(options, budget_tokens=given or default_budget(profile), dry_run=True)
     highest = 0 if given else highest_budget(profile)
+    options = RisingOptions(**vars(options), max_budget_tokens=highest)
     target = Target.resolve(options, request, models_file=settings.models_file, max_pages=None)
     talk = Conversation(request, target)
     if not talk.ends:
         raise InvalidInputError("this conversation never calls the model; give one with a prompt")
 
     compactor = Compactor(open_store(settings), settings)
-
-    def compact(body: Json, budget_tokens: int) -> Compaction:
-        return compactor.compact(body, replace(options, budget_tokens=budget_tokens))
-
     paged = []
-    for call in strategies.with_pages(talk, compact, highest_budget=highest):
+    for call in strategies.with_pages(talk, partial(compactor.compact, options=options)):
         paged.append(call)
         if on_progress:
             on_progress(len(paged), len(talk.ends))

@@ -2,11 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, takewhile
 
-from snapcompact.compaction import Compaction, OverBudgetError
+from snapcompact.compaction import Compaction
 from snapcompact.compaction.cost import Cost
 from snapcompact.compaction.entries import measure, preamble_cost
 from snapcompact.compaction.report import Segment
@@ -14,7 +13,6 @@ from snapcompact.compaction.rounds import Rounds
 from snapcompact.compaction.tails import choose_tail
 from snapcompact.compaction.target import Target
 from snapcompact.formats import Json
-from snapcompact.sidecar.budgets import has_shed_pages
 
 SUMMARY_TOKENS = 3000
 
@@ -100,35 +98,19 @@ def with_summaries(talk: Conversation) -> Iterator[Call]:
         cached = tokens(end)
 
 
-def with_pages(
-    talk: Conversation, compact: Callable[[Json, int], Compaction], *, highest_budget: int = 0
-) -> Iterator[Call]:
-    """Between cuts a request only grows, so compaction is asked only when a limit is near.
-
-    Up to `highest_budget`, the budget doubles rather than shed pages, as the proxy's default does.
-    """
+def with_pages(talk: Conversation, compact: Callable[[Json], Compaction]) -> Iterator[Call]:
+    """Between cuts a request only grows, so compaction is asked only when a limit is near."""
     size, previous_end, cached, hidden = talk.preamble, 0, 0, 0
-    budget = talk.target.limits.tokens
+    target = talk.target
     archive: list[Segment] = []
     pages_read: set[int] = set()
     originals = {entry.key for entry in talk.entries}
 
-    def compact_first(end: int) -> Compaction:
-        nonlocal budget
-        body = talk.body | {talk.target.adapter.history_key: talk.messages[:end]}
-        while budget < highest_budget:
-            with suppress(OverBudgetError):
-                if not has_shed_pages((result := compact(body, budget)).report):
-                    return result
-            budget = min(2 * budget, highest_budget)
-            pages_read.clear()
-        return compact(body, budget)
-
     for end in talk.ends:
         size += talk.cost(previous_end, end)
         is_compacted, new_page_tokens = False, 0
-        if not size.fits(replace(talk.target.aim(size), tokens=budget)):
-            result = compact_first(end)
+        if not size.fits(target.aim(size)):
+            result = compact(talk.body | {target.adapter.history_key: talk.messages[:end]})
             report, segments = result.report, result.segments
             is_compacted = report.tokens_after != size.tokens
             if is_compacted:
@@ -142,6 +124,8 @@ def with_pages(
             pages_read.update(pages)
             hidden = sum(turn.tokens for turn in report.turns if turn.fate == "omitted")
             size = result.cost
+            while size.tokens > target.limits.tokens and (raised := target.raised()):
+                target = raised
         yield Call(
             size.tokens,
             cached,

@@ -1,6 +1,5 @@
 """The budget when none is set: low enough to save money, and raised before a turn leaves view."""
 
-from snapcompact.compaction import Report
 from snapcompact.models import Profile
 
 # The rest of the window is for the answer, which can be a third of a 200k one.
@@ -19,10 +18,3 @@ def default_budget(profile: Profile) -> int:
 
 def highest_budget(profile: Profile) -> int:
     return int(profile.window_tokens * SHARE_OF_WINDOW)
-
-
-def has_shed_pages(report: Report) -> bool:
-    shed = {
-        turn for omission in report.omitted if omission.what == "pages" for turn in omission.turns
-    }
-    return bool(shed) and any(turn.fate == "omitted" and turn.turn in shed for turn in report.turns)

@@ -21,7 +21,6 @@ SHARE_OF_REFUSED_SIZE = 0.6
 @dataclass(frozen=True, kw_only=True)
 class Fix:
     budget_tokens: int | None = None
-    raised_budget_tokens: int = 0
     max_images: int | None = None
     max_request_bytes: int | None = None
     # Thinking in this many leading messages is bound to a prefix that is no longer sent.

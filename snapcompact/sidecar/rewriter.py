@@ -1,21 +1,18 @@
 """Chooses the body to send: first the rewrite, and after a refusal the one that should pass."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from snapcompact.compaction import RECALL_TOOL_NAME, Options, Report
+from snapcompact.compaction.options import NO_LIMIT, RisingOptions
 from snapcompact.errors import CannotCompactError, InvalidInputError, SnapcompactError
 from snapcompact.formats import Json, adapter_for, dumps, loads
 from snapcompact.formats.codec import PlainList
 from snapcompact.models import Profile, profile_for
 from snapcompact.settings import Settings
-from snapcompact.sidecar.budgets import (
-    STEPS_WHEN_UNMET,
-    default_budget,
-    has_shed_pages,
-    highest_budget,
-)
+from snapcompact.sidecar.budgets import STEPS_WHEN_UNMET, default_budget, highest_budget
 from snapcompact.sidecar.endpoints import Endpoint
 from snapcompact.sidecar.fitting import Fitting, model_named_in
 from snapcompact.sidecar.fixes import Fix, Fixes, conversation_key, lowest
@@ -24,6 +21,7 @@ from snapcompact.store import Store
 
 # Gemini's countTokens and its Google-login API nest the request.
 _ENVELOPE_KEYS = ("generateContentRequest", "generate_content_request", "request")
+_LIMITS = ("max_images", "max_request_bytes")
 
 
 class Compacted(Protocol):
@@ -72,6 +70,8 @@ class Rewriter:
         self._compact = compact
         self._options = options or Options()
         self._budget_tokens = self._options.budget_tokens or settings.budget_tokens
+        # Without a store, compaction is a remote service's, which takes only a fixed budget.
+        self._may_raise_budget = not self._budget_tokens and store is not None
         self._models_file = settings.models_file
         self._fixes = Fixes(store)
         self._fitting = Fitting()
@@ -90,12 +90,6 @@ class Rewriter:
         parsed = self._parse(endpoint, body)
         fix = self._fixes.recall(parsed.conversation)
         attempt = self._attempt(parsed, fix)
-        while raised := self._raised_budget(parsed, attempt):
-            fix = replace(fix, raised_budget_tokens=raised)
-            if self._profile(endpoint, parsed.model).binds_thinking:
-                fix = replace(fix, stale_thinking_before=len(parsed.history))
-            attempt = self._attempt(parsed, fix)
-            self.keep_to(attempt)
         if fix != Fix():
             self._distrust(parsed)
         elif attempt.report and not attempt.body and not attempt.error:
@@ -154,6 +148,13 @@ class Rewriter:
         report, profile = refused.report, self._profile(parsed.endpoint, parsed.model)
         if refusal.cause == "stale_thinking" or profile.binds_thinking:
             fix = replace(fix, stale_thinking_before=len(parsed.history))
+        # Limits that the vendor does not state are at most the profile's, which an original skips.
+        if refusal.cause == "too_large":
+            fix = replace(
+                fix, max_request_bytes=lowest(fix.max_request_bytes, profile.max_request_bytes)
+            )
+        if refusal.cause == "too_many_images" and refusal.limit is None:
+            fix = replace(fix, max_images=lowest(fix.max_images, profile.max_images))
         return fix.tightened(
             refusal,
             tokens=report.tokens_after if report else parsed.budget_tokens,
@@ -164,10 +165,9 @@ class Rewriter:
     def _attempt(self, parsed: _Parsed, fix: Fix) -> Attempt:
         attempt = Attempt(conversation=parsed.conversation, fix=fix)
         request = parsed.request
-        budget = self._budget_with(parsed, fix)
         for step in () if fix.leave_alone else STEPS_WHEN_UNMET:
             try:
-                done = self._compact(request, self._options_for(parsed, fix, int(budget * step)))
+                done = self._compacted(request, self._options_for(parsed, fix, step))
             except CannotCompactError as error:
                 attempt = replace(attempt, error=attempt.error or error)
                 continue
@@ -184,33 +184,41 @@ class Rewriter:
         whole = parsed.document | {parsed.envelope: request} if parsed.envelope else request
         return replace(attempt, body=dumps(whole))
 
-    def _budget_with(self, parsed: _Parsed, fix: Fix) -> int:
-        wanted = self._budget_tokens or max(parsed.budget_tokens, fix.raised_budget_tokens)
-        return min(wanted, fix.budget_tokens or wanted)
+    def _compacted(self, request: Json, options: Options) -> Compacted:
+        """A profile's cautious limits are for our pages, not for a request within the budget."""
+        try:
+            done = self._compact(request, options)
+        except CannotCompactError as error:
+            if error.field in _LIMITS and (whole := self._without_limits(request, options)):
+                return whole
+            raise
+        if done.report.applied and done.report.tokens_before <= (options.budget_tokens or 0):
+            return self._without_limits(request, options) or done
+        return done
 
-    def _raised_budget(self, parsed: _Parsed, attempt: Attempt) -> int | None:
-        """A default budget doubles rather than cost the model turns that its window could hold."""
-        is_short = isinstance(attempt.error, CannotCompactError) or (
-            attempt.report and has_shed_pages(attempt.report)
-        )
-        if self._budget_tokens or not is_short:
-            return None
-        budget = self._budget_with(parsed, attempt.fix)
-        highest = highest_budget(self._profile(parsed.endpoint, parsed.model))
-        raised = min(2 * budget, highest, attempt.fix.budget_tokens or highest)
-        return raised if raised > budget else None
+    def _without_limits(self, request: Json, options: Options) -> Compacted | None:
+        """None if a limit was set or learned, or if pages are needed all the same."""
+        if options.max_images is None and options.max_request_bytes is None:
+            lifted = replace(options, max_images=NO_LIMIT, max_request_bytes=NO_LIMIT)
+            with suppress(CannotCompactError):
+                done = self._compact(request, lifted)
+                is_within = done.report.tokens_before <= (options.budget_tokens or 0)
+                if is_within and not (done.report.applied and done.report.pages):
+                    return done
+        return None
 
     def _distrust(self, parsed: _Parsed) -> None:
         self._fitting.distrust(parsed.body, scope=(parsed.endpoint, parsed.budget_tokens))
 
-    def _options_for(self, parsed: _Parsed, fix: Fix, budget_tokens: int) -> Options:
+    def _options_for(self, parsed: _Parsed, fix: Fix, step: float) -> Options:
         given = self._options
-        return replace(
+        budget = min(parsed.budget_tokens, fix.budget_tokens or parsed.budget_tokens)
+        options = replace(
             given,
             api=parsed.endpoint.api,
             model=parsed.model,
             route=given.route or parsed.endpoint.route,
-            budget_tokens=budget_tokens,
+            budget_tokens=budget,
             # An MCP client lists the tool under a longer name.
             recall_tool=given.recall_tool
             or RECALL_TOOL_NAME.encode() in dumps(parsed.request.get("tools")),
@@ -219,6 +227,11 @@ class Rewriter:
             max_images=lowest(given.max_images, fix.max_images),
             max_request_bytes=lowest(given.max_request_bytes, fix.max_request_bytes),
         )
+        if not self._may_raise_budget:
+            return replace(options, budget_tokens=int(budget * step))
+        highest = highest_budget(self._profile(parsed.endpoint, parsed.model))
+        highest = min(highest, fix.budget_tokens or highest)
+        return RisingOptions(**vars(options), max_budget_tokens=int(highest * step))
 
     def _parse(self, endpoint: Endpoint, body: bytes) -> _Parsed:
         document = loads(body)

@@ -7,6 +7,7 @@ from snapcompact.compaction import Options
 from snapcompact.compaction.target import Target
 from snapcompact.replay import replay, strategies
 from snapcompact.settings import Settings
+from snapcompact.sidecar import budgets
 from tests.replay.talks import tool_loop
 from tests.support.histories import png_base64
 
@@ -26,16 +27,16 @@ def compact(request):
     return snapcompact.compact(request, budget_tokens=BUDGET)
 
 
-def dry_run(request, budget_tokens):
-    return snapcompact.compact(request, budget_tokens=budget_tokens, dry_run=True)
+def dry_run(request):
+    return snapcompact.compact(request, budget_tokens=BUDGET, dry_run=True)
 
 
-def test_a_budget_that_may_rise_keeps_every_turn_in_view():
-    talk = conversation(tool_loop(120))
-    fixed = list(strategies.with_pages(talk, dry_run))
-    rising = list(strategies.with_pages(talk, dry_run, highest_budget=8 * BUDGET))
-    assert fixed[-1].in_view < 1 == rising[-1].in_view
-    assert BUDGET < max(call.input_tokens for call in rising) <= 8 * BUDGET
+def test_a_budget_that_may_rise_keeps_every_turn_in_view(monkeypatch):
+    monkeypatch.setattr(budgets, "FIRST_BUDGET_TOKENS", BUDGET)
+    fixed = replay(tool_loop(120), Options(budget_tokens=BUDGET), Settings()).snapcompact
+    rising = replay(tool_loop(120), Options(), Settings()).snapcompact
+    assert fixed.last_in_view < 1 == rising.last_in_view
+    assert BUDGET < rising.peak_tokens <= 8 * BUDGET
 
 
 def test_sizes_and_cache_reads_agree_with_really_compacting_every_call():
@@ -61,9 +62,9 @@ def test_archived_screenshots_stop_counting_against_the_image_limit():
         message["content"][0]["content"] = [{"type": "image", "source": source}]
     asked = []
 
-    def counting(body, budget_tokens):
+    def counting(body):
         asked.append(body)
-        return dry_run(body, budget_tokens)
+        return dry_run(body)
 
     calls = list(strategies.with_pages(conversation(request), counting))
     assert any(call.is_compacted for call in calls)
