@@ -10,7 +10,13 @@ from snapcompact.renderer import Ink
 # As `max_images` or `max_request_bytes`, this leaves the vendor to judge.
 NO_LIMIT = 2**40
 
-_LEAST = {"budget_tokens": 1, "keep_recent_tokens": 0, "max_images": 0, "max_request_bytes": 1}
+_LEAST = {
+    "budget_tokens": 1,
+    "max_budget_tokens": 1,
+    "keep_recent_tokens": 0,
+    "max_images": 0,
+    "max_request_bytes": 1,
+}
 _NAMES = ("model", "api", "route", "style", "ink")
 _SWITCHES = ("repeat", "fold", "recall_tool", "dry_run")
 
@@ -21,6 +27,8 @@ class Options:
     api: Api | None = None
     route: str | None = None
     budget_tokens: int | None = None
+    # Where a cut would give up pages, the budget doubles instead, up to this.
+    max_budget_tokens: int | None = None
     keep_recent_tokens: int | None = None
     style: str | None = None
     ink: Ink | None = None
@@ -38,13 +46,6 @@ class Options:
         for field, value in vars(self).items():
             if wanted := _unmet(field, value):
                 raise InvalidInputError(f"`{field}` must be {wanted}", field=field)
-
-
-@dataclass(frozen=True, kw_only=True)
-class RisingOptions(Options):
-    """The budget doubles, up to `max_budget_tokens`, where a cut would give up pages."""
-
-    max_budget_tokens: int
 
 
 def _unmet(field: str, value: object) -> str | None:
@@ -65,6 +66,7 @@ class OptionFields(TypedDict, total=False):
     api: Api | None
     route: str | None
     budget_tokens: int | None
+    max_budget_tokens: int | None
     keep_recent_tokens: int | None
     style: str | None
     ink: Ink | None

@@ -8,7 +8,7 @@ from pathlib import Path
 from snapcompact.compaction import tuning
 from snapcompact.compaction.cost import Cost, total
 from snapcompact.compaction.memo import key_of
-from snapcompact.compaction.options import NO_LIMIT, Options, RisingOptions
+from snapcompact.compaction.options import NO_LIMIT, Options
 from snapcompact.compaction.report import Report
 from snapcompact.errors import CannotCompactError, InvalidInputError
 from snapcompact.formats import Adapter, Json, adapter_for, detect_api, dumps
@@ -76,9 +76,7 @@ class Target:
 
     def raised(self) -> "Target | None":
         """With the next budget up, if this one may rise."""
-        if not isinstance(self.options, RisingOptions):
-            return None
-        most = min(self.options.max_budget_tokens, self.profile.window_tokens)
+        most = min(self.options.max_budget_tokens or 0, self.profile.window_tokens)
         tokens = min(2 * self.limits.tokens, most)
         return self.with_limits(tokens=tokens) if tokens > self.limits.tokens else None
 

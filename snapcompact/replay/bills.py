@@ -8,7 +8,6 @@ from statistics import fmean
 
 from snapcompact.compaction import Options
 from snapcompact.compaction.compactor import Compactor
-from snapcompact.compaction.options import RisingOptions
 from snapcompact.compaction.target import Target
 from snapcompact.errors import CannotCompactError, InvalidInputError
 from snapcompact.formats import Json
@@ -70,9 +69,8 @@ def replay(
             f"{profile.name} has no listed price; give --model with one that has", field="model"
         )
     given = options.budget_tokens or settings.budget_tokens
-    options = replace(options, budget_tokens=given or default_budget(profile), dry_run=True)
-    highest = 0 if given else highest_budget(profile)
-    options = RisingOptions(**vars(options), max_budget_tokens=highest)
+    budget, highest = given or default_budget(profile), given or highest_budget(profile)
+    options = replace(options, budget_tokens=budget, max_budget_tokens=highest, dry_run=True)
     target = Target.resolve(options, request, models_file=settings.models_file, max_pages=None)
     talk = Conversation(request, target)
     if not talk.ends:
@@ -106,7 +104,7 @@ def replay(
             f"Each new page costs {reading} output tokens of thinking per page token, once.",
             "The agent says and does the same in all three, and never looks anything up again.",
             *[f"As in the proxy, our budget doubles, up to {highest:,}, rather than shed pages."]
-            * (highest > target.limits.tokens),
+            * (highest > budget),
         ],
     )
 

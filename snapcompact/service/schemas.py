@@ -38,6 +38,8 @@ class CompactBody(BaseModel):
     """A host with lower limits than the vendor's own, such as `bedrock` or `azure`."""
     budget_tokens: Positive | None = None
     """Leave the request alone while it fits; otherwise make it fit. Default: compact now."""
+    max_budget_tokens: Positive | None = None
+    """Where a cut would give up pages, the budget doubles instead, up to this."""
     keep_recent_tokens: Count | None = None
     """How much of the newest history stays as it is."""
     style: Name | None = Field(None, examples=list(STYLES))

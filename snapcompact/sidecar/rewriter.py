@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from snapcompact.compaction import RECALL_TOOL_NAME, Options, Report
-from snapcompact.compaction.options import NO_LIMIT, RisingOptions
+from snapcompact.compaction.options import NO_LIMIT
 from snapcompact.errors import CannotCompactError, InvalidInputError, SnapcompactError
 from snapcompact.formats import Json, adapter_for, dumps, loads
 from snapcompact.formats.codec import PlainList
@@ -70,8 +70,6 @@ class Rewriter:
         self._compact = compact
         self._options = options or Options()
         self._budget_tokens = self._options.budget_tokens or settings.budget_tokens
-        # Without a store, compaction is a remote service's, which takes only a fixed budget.
-        self._may_raise_budget = not self._budget_tokens and store is not None
         self._models_file = settings.models_file
         self._fixes = Fixes(store)
         self._fitting = Fitting()
@@ -227,11 +225,12 @@ class Rewriter:
             max_images=lowest(given.max_images, fix.max_images),
             max_request_bytes=lowest(given.max_request_bytes, fix.max_request_bytes),
         )
-        if not self._may_raise_budget:
+        if self._budget_tokens and not given.max_budget_tokens:
             return replace(options, budget_tokens=int(budget * step))
-        highest = highest_budget(self._profile(parsed.endpoint, parsed.model))
+        profile = self._profile(parsed.endpoint, parsed.model)
+        highest = given.max_budget_tokens or highest_budget(profile)
         highest = min(highest, fix.budget_tokens or highest)
-        return RisingOptions(**vars(options), max_budget_tokens=int(highest * step))
+        return replace(options, max_budget_tokens=int(highest * step))
 
     def _parse(self, endpoint: Endpoint, body: bytes) -> _Parsed:
         document = loads(body)

@@ -43,6 +43,18 @@ def test_through_a_service_the_archive_is_kept_there(vendor, tmp_path, asynchron
     assert not (tmp_path / "data").exists()
 
 
+def test_through_a_service_the_budget_rises_before_pages_are_given_up(vendor):
+    outcomes, body = [], conversation("anthropic", 400)
+    with proxied(vendor) as service:
+        for ceiling in None, 96_000:
+            client = AnthropicLoop(vendor.url).client
+            options = {"budget_tokens": 12_000, "max_budget_tokens": ceiling}
+            wrap(client, service=service.url, on_call=outcomes.append, **options)
+            client.messages.create(**body)
+    fixed, rising = ({turn.fate for turn in outcome.report.turns} for outcome in outcomes)
+    assert "omitted" in fixed - rising
+
+
 def test_a_service_that_is_down_does_not_stop_the_call(vendor, caplog):
     client = AnthropicLoop(vendor.url).client
     wrap(client, service=f"http://127.0.0.1:{free_port()}", budget_tokens=12_000)
