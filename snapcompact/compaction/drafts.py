@@ -23,7 +23,7 @@ class Plan:
     digest: Digest
 
 
-PLANS: Memo[Plan] = Memo(200_000)  # weighed in turns
+PLANS: Memo[Plan] = Memo(50_000)  # weighed in turns
 _PLAN_WEIGHT = 100
 
 

@@ -33,7 +33,7 @@ _UNMEASURED_IMAGE_PX = (2000, 2000)
 _MARKER_BYTES = 256
 _MARKED = ("system", "tools")
 
-COSTS: Memo[Cost] = Memo(60_000)
+COSTS: Memo[Cost] = Memo(25_000)
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from snapcompact.store import Store
 
 # Records are immutable and hold no text. Whether a store has one is always asked of that store.
-RECORDS: Memo[Record] = Memo(1_500_000)  # weighed in bytes
+RECORDS: Memo[Record] = Memo(400_000)  # weighed in bytes
 
 CACHE_LOST = "the page cache is unavailable, so pages were drawn afresh"
 
