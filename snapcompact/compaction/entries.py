@@ -1,9 +1,10 @@
 """Turns as the planner sees them: numbered, hashed and priced."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, assert_never
 
-from snapcompact.compaction.cost import Cost
+from snapcompact.compaction.cost import Cost, total
 from snapcompact.compaction.memo import Memo, key_of
 from snapcompact.compaction.target import Target
 from snapcompact.formats import Json, dumps, media
@@ -125,6 +126,10 @@ def part_cost(target: Target, part: Part) -> Cost:
             return _attachment_cost(target, part)
         case _:
             assert_never(part)
+
+
+def cost_of(pictures: Iterable[Picture]) -> Cost:
+    return total(picture.cost for picture in pictures)
 
 
 def carried(target: Target, attachment: Attachment) -> Picture:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from snapcompact.compaction.cost import Cost, count_within, total
+from snapcompact.compaction.cost import Cost, count_within
 from snapcompact.compaction.drafts import Drafter
-from snapcompact.compaction.entries import Entry, Inlay, Picture, part_cost
+from snapcompact.compaction.entries import Entry, Inlay, Picture, cost_of, part_cost
 from snapcompact.compaction.guide import RECALL_TOOL_NAME
 from snapcompact.compaction.memo import key_of
 from snapcompact.compaction.notes import excerpt, header, valid_utf8
@@ -57,13 +57,13 @@ def draw_in_place(
         text = _stand_in(drafter, draft.record.id, entry.number, result, shown, len(pages))
         inlay = Inlay(draft.record.id, result.slot or 0, text, shown)
         label = target.text_cost(header(draft.record.id, COMPANION_SUBJECT))
-        return inlay, target.text_cost(text) + label + label + total(page.cost for page in shown)
+        return inlay, target.text_cost(text) + label + label + cost_of(shown)
 
     inlay, cost = inlay_of(pages)
     if not cost.fits(space):
         if not may_hide:
             return entry
-        words = cost - total(page.cost for page in pages)
+        words = cost - cost_of(pages)
         draft, pages = drafter.draft([entry.source], part=index, unfolded=True)
         inlay, cost = inlay_of(_ends(pages, (space - words).scaled(_PARTIAL_SHARE)))
     if cost.tokens >= before.tokens:

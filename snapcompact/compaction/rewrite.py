@@ -300,9 +300,8 @@ class Rewrite:
         if self.server_field:
             return f"the vendor holds part of the history (`{self.server_field}`); left alone"
         if planner and planner.rewritten_at:
-            return "old turns were drawn" + " again, for this model and its limits" * bool(
-                self.retired
-            )
+            again = " again, for this model and its limits" if self.retired else ""
+            return f"old turns were drawn{again}"
         if is_rewritten:
             form = "drawn again" if self.history.volumes else "returned as text"
             return f"the archive was made for another model or style, and is {form}"

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from snapcompact.compaction import tuning
 from snapcompact.compaction.cost import Cost, total
-from snapcompact.compaction.entries import Picture
+from snapcompact.compaction.entries import Picture, cost_of
 from snapcompact.compaction.notes import Note, Quote, merge
 from snapcompact.compaction.target import Target
 from snapcompact.compaction.volumes import Volume, volume_of
@@ -72,7 +72,7 @@ class Shelf:
 
     def _shed(self, space: Cost, shed_above: float, whole_turns: Collection[int]) -> None:
         """Volume by volume, so that a longer history repeats the steps of a shorter one."""
-        loose = total(_cost_of(lot) for v in self.volumes for lot in v.sheddable(whole_turns))
+        loose = total(cost_of(lot) for v in self.volumes for lot in v.sheddable(whole_turns))
         spared = self._picture_cost() - loose
         if spared.fits(space):
             space -= spared
@@ -85,12 +85,12 @@ class Shelf:
         for index, volume in enumerate(self.volumes):
             lots = volume.sheddable(whole_turns)
             shown.extend((index, lot) for lot in lots)
-            used += total(map(_cost_of, lots))
+            used += total(map(cost_of, lots))
             if used.fits(high):
                 continue
             while shown and not used.fits(low if len(shown) > 1 else space):
                 owner, lot = shown.popleft()
-                used -= _cost_of(lot)
+                used -= cost_of(lot)
                 dropped[owner] += lot
         for index, pictures in dropped.items():
             self.volumes[index] = self.volumes[index].without(self.target, pictures)
@@ -132,15 +132,11 @@ class Shelf:
         return total([self.guide_cost] * messages + [volume.text_cost for volume in volumes])
 
     def _picture_cost(self) -> Cost:
-        return _cost_of(picture for volume in self.volumes for picture in volume.pictures)
+        return cost_of(picture for volume in self.volumes for picture in volume.pictures)
 
 
 def follows(earlier: Volume, later: Volume) -> bool:
     return earlier.note.last_turn + 1 == later.note.first_turn
-
-
-def _cost_of(pictures: Iterable[Picture]) -> Cost:
-    return total(picture.cost for picture in pictures)
 
 
 def _runs(

@@ -4,6 +4,7 @@ Folds stop at a volume's edge, so large volumes are denser. But a fold may refer
 of its volume, so they can only be given up whole, and must be small beside the limits.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 
 from snapcompact.compaction import tuning
@@ -28,7 +29,7 @@ def volume_tokens(target: Target, room: Cost) -> int:
 
 @lru_cache(maxsize=64)
 def _measure_sample(look: Look, sheet: Sheet) -> tuple[float, int]:
-    layout = typeset([Passage(_SAMPLE)], Look(look.style, look.ink, look.repeat, fold=False), sheet)
+    layout = typeset([Passage(_SAMPLE)], replace(look, fold=False), sheet)
     full_pages = len(layout.sizes) - 1
     last_row = layout.rows(full_pages)[-1]
     last_page = (last_row.top_px + last_row.height_px) / sheet.height_px

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from snapcompact.compaction import tuning
-from snapcompact.compaction.cost import Cost, total
+from snapcompact.compaction.cost import Cost
 from snapcompact.compaction.drafts import Drafter
-from snapcompact.compaction.entries import Entry, Picture, carried
+from snapcompact.compaction.entries import Entry, Picture, carried, cost_of
 from snapcompact.compaction.notes import Note, Quote, Speaker
 from snapcompact.compaction.script import reads_better_as_text
 from snapcompact.compaction.target import Target
@@ -28,7 +28,7 @@ class Volume:
 
     @property
     def cost(self) -> Cost:
-        return self.text_cost + total(picture.cost for picture in self.pictures)
+        return self.text_cost + cost_of(self.pictures)
 
     def rewritten(self, target: Target, note: Note) -> "Volume":
         """With another note, which may show fewer pages and no attachments."""
@@ -119,7 +119,7 @@ def seal(
 
 
 def is_too_large_to_fold(pages: Sequence[Picture], room: Cost) -> bool:
-    cost = total(page.cost for page in pages)
+    cost = cost_of(pages)
     return len(pages) > 1 and not cost.fits(room.scaled(tuning.MAX_FOLDED_SHARE))
 
 

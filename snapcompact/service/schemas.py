@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationErr
 
 from snapcompact.apis import Api
 from snapcompact.compaction import Options, Report
+from snapcompact.compaction.options import NO_LIMIT
 from snapcompact.errors import InvalidInputError
 from snapcompact.formats import Json, loads
 from snapcompact.renderer import STYLES, Ink
@@ -14,8 +15,8 @@ from snapcompact.service.problems import invalid_input
 Body = TypeVar("Body", bound=BaseModel)
 
 Name = Annotated[str, Field(max_length=300)]
-Count = Annotated[int, Field(ge=0, le=2**40)]
-Positive = Annotated[int, Field(ge=1, le=2**40)]
+Count = Annotated[int, Field(ge=0, le=NO_LIMIT)]
+Positive = Annotated[int, Field(ge=1, le=NO_LIMIT)]
 
 
 class CompactBody(BaseModel):
